@@ -2,14 +2,17 @@ package migrate
 
 import (
 	"errors"
-	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/kube/yamlfile"
 	"belay.dev/belay/internal/migrate/conversion"
 	"belay.dev/belay/internal/migrate/k8up"
 	"belay.dev/belay/internal/migrate/kanister"
+	"belay.dev/belay/internal/migrate/velero"
 )
+
+// needsImport names the operator of each API group whose objects have to be converted first.
+var needsImport = map[string]string{k8up.Group: "K8up", velero.Group: "Velero"}
 
 // Decode takes the outcome of reading nodes, and gives the objects that have no fault. Kanister's are taken as they are.
 func Decode(nodes []yamlfile.Node, err error) ([]yamlfile.Document, error) {
@@ -17,8 +20,9 @@ func Decode(nodes []yamlfile.Node, err error) ([]yamlfile.Document, error) {
 	errs := []error{err}
 	for _, node := range nodes {
 		document, faults := kanister.ReadDocument(node)
-		if version, kind := node.Field("apiVersion"), node.Field("kind").Text(); kind != "" && strings.HasPrefix(version.Text(), k8up.Group+"/") {
-			faults = []yamlfile.Remark{version.Remarkf("this %s is K8up's; convert it with `belay import -f`", kind)}
+		version, kind := node.Field("apiVersion"), node.Field("kind").Text()
+		if operator := needsImport[conversion.GroupOf(version.Text())]; kind != "" && operator != "" {
+			faults = []yamlfile.Remark{version.Remarkf("this %s is %s's; convert it with `belay import -f`", kind, operator)}
 		}
 		errs = append(errs, yamlfile.Join(faults))
 		if len(faults) == 0 {

@@ -20,7 +20,9 @@ func TestDecodeGoesByTheAPIVersion(t *testing.T) {
 	testkit.Equal(t, theirs[0].Object, own[0].Object)
 	testkit.Equal(t, []bool{own[0].Foreign, theirs[0].Foreign}, []bool{false, true})
 
-	for version, cure := range map[string]string{"k8up.io/v1": "`belay import -f`", "cr.kanister.io/v2": "cr.kanister.io/v1alpha1"} {
+	for version, cure := range map[string]string{
+		"k8up.io/v1": "`belay import -f`", "velero.io/v1": "Velero*`belay import -f`", "cr.kanister.io/v2": "cr.kanister.io/v1alpha1",
+	} {
 		documents, err := decode(version)
 		testkit.Equal(t, len(documents), 0)
 		testkit.Names(t, err.Error(), "bp.yaml:1: apiVersion:*"+cure)

@@ -20,19 +20,26 @@ import (
 	"belay.dev/belay/internal/kube/yamlfile"
 	"belay.dev/belay/internal/migrate/k8up"
 	"belay.dev/belay/internal/migrate/kanister"
+	"belay.dev/belay/internal/migrate/velero"
 )
 
 const pageSize = 200
 
 // Collect reads all that can be imported from a namespace or, with none, from the whole cluster.
-func Collect(ctx context.Context, c client.Reader, namespace string) ([]yamlfile.Node, error) {
+func Collect(ctx context.Context, c client.Reader, namespace string, warnf func(string, ...any)) ([]yamlfile.Node, error) {
 	var nodes []yamlfile.Node
 	for _, from := range []struct {
 		version string
 		kinds   []string
-	}{{k8up.Version, k8up.Kinds}, {kanister.Version, kanister.Kinds}} {
+	}{{k8up.Version, k8up.Kinds}, {kanister.Version, kanister.Kinds}, {velero.Version, velero.Kinds}} {
+		others := len(nodes)
 		for _, kind := range from.kinds {
 			found, err := list(ctx, c, from.version, kind, namespace)
+			// Velero's kinds are for the cluster's administrators. That must not keep a namespace's owner from importing the other objects.
+			if from.version == velero.Version && others > 0 && apierrors.IsForbidden(err) {
+				warnf("Warning: Velero's objects are left out, since you may not list the kind %s of %s.", kind, from.version)
+				return nodes[:others], nil
+			}
 			if err != nil {
 				return nil, fmt.Errorf("cannot list the kind %s of %s (%w); ask for that right, or save what you may read and give it with -f",
 					kind, from.version, err)

@@ -14,6 +14,7 @@ import (
 	"belay.dev/belay/internal/migrate/conversion"
 	"belay.dev/belay/internal/migrate/k8up"
 	"belay.dev/belay/internal/migrate/kanister"
+	"belay.dev/belay/internal/migrate/velero"
 )
 
 // Options supply what files may leave out.
@@ -22,6 +23,8 @@ type Options struct {
 	Namespace string
 	// Repository stands for a backend that only the other operator's own settings give.
 	Repository string
+	// URL, if set, has the stores of the BackupPolicies that Velero's Schedules become.
+	URL string
 	// Source says, for Kanister's objects, where they are from. Secrets among the objects add to its own.
 	kanister.Source
 }
@@ -38,14 +41,14 @@ type Result struct {
 func Import(nodes []yamlfile.Node, options Options) (Result, error) {
 	state := conversion.New(options.Namespace)
 	// Each conversion gets all of its objects at once, since they refer to each other.
-	var ofK8up, ofKanister []conversion.Object
+	var ofK8up, ofKanister, ofVelero []conversion.Object
 	for _, node := range nodes {
 		kind, version := node.Field("kind").Text(), node.Field("apiVersion").Text()
 		group := conversion.GroupOf(version)
 		switch {
 		case kind == "" || version == "":
 			state.Fail(node.Remarkf("this is not an object; give it an apiVersion and a kind, or leave it out"))
-		case group != kanister.Group && !slices.Contains(k8up.Groups, group):
+		case group != kanister.Group && group != velero.Group && !slices.Contains(k8up.Groups, group):
 			if secret := new(corev1.Secret); kind == "Secret" {
 				_, _ = node.Decode(secret) // what cannot be read cannot be redacted
 				options.Secrets = append(options.Secrets, secret)
@@ -53,20 +56,23 @@ func Import(nodes []yamlfile.Node, options Options) (Result, error) {
 			state.Note(node.Remarkf("the %s %q of %s "+conversion.PassedOver+", as it needs no conversion; keep applying it as before",
 				kind, node.Field("metadata").Field("name").Text(), version))
 		default:
-			object, sound := state.Open(node)
-			if sound && group == kanister.Group {
+			switch object, sound := state.Open(node); {
+			case sound && group == kanister.Group:
 				ofKanister = append(ofKanister, object)
-			} else if sound {
+			case sound && group == velero.Group:
+				ofVelero = append(ofVelero, object)
+			case sound:
 				ofK8up = append(ofK8up, object)
 			}
 		}
 	}
-	if len(ofK8up)+len(ofKanister) == 0 && state.Err() == nil {
+	if len(ofK8up)+len(ofKanister)+len(ofVelero) == 0 && state.Err() == nil {
 		return Result{}, errors.New("there is nothing to import; give files with K8up's objects, whose apiVersion is " + k8up.Version +
-			", or with Kanister's, whose apiVersion is " + kanister.Version)
+			", with Kanister's, whose apiVersion is " + kanister.Version + ", or with Velero's, whose apiVersion is " + velero.Version)
 	}
 	k8up.Convert(state, ofK8up, options.Repository)
 	kanister.Convert(state, ofKanister, options.Source)
+	velero.Convert(state, ofVelero, options.URL)
 	if err := state.Err(); err != nil {
 		return Result{}, err
 	}

@@ -56,10 +56,10 @@ func TestTheSameObjectsGiveTheSameResult(t *testing.T) {
 }
 
 func TestOtherKindsAreNeverPrinted(t *testing.T) {
-	result := convert(t, "apiVersion: v1\nkind: Secret\nmetadata: {name: vault}\nstringData: {phrase: canary}\n---\napiVersion: velero.io/v1\nkind: Backup\n"+
+	result := convert(t, "apiVersion: v1\nkind: Secret\nmetadata: {name: vault}\nstringData: {phrase: canary}\n---\napiVersion: a.example/v1\nkind: Backup\n"+
 		object("Snapshot", "s")+object("Archive", "a")+object("Schedule", "e"), Options{})
 	testkit.Equal(t, names(result), nil)
-	wantNotes(t, result, `in.yaml:1:*Secret "vault"`, "velero.io/v1 "+passedOver, `Snapshot "s" `+passedOver, `Archive "a" `+passedOver, `Schedule "e" `+passedOver)
+	wantNotes(t, result, `in.yaml:1:*Secret "vault"`, "a.example/v1 "+passedOver, `Snapshot "s" `+passedOver, `Archive "a" `+passedOver, `Schedule "e" `+passedOver)
 }
 
 func TestMetadata(t *testing.T) {

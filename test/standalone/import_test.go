@@ -89,3 +89,46 @@ func TestImportOpensWhatK8upWrote(t *testing.T) {
 	m.wantStates(repository.Name, backup.External, backup.Good)
 	equal(t, k8up.Restic(s.url, "dump", "--path", "/default-db.sql", "latest", "/default-db.sql").OK().Out, "{{ all orders }}\n")
 }
+
+const veleroObjects = `apiVersion: v1
+kind: List
+items:
+- apiVersion: velero.io/v1
+  kind: Schedule
+  metadata: {name: nightly, namespace: velero}
+  spec:
+    schedule: 0 1 * * *
+    template: {includedNamespaces: [shop], labelSelector: {matchLabels: {app: web}}}
+- apiVersion: velero.io/v1
+  kind: BackupStorageLocation
+  metadata: {name: main, namespace: velero}
+  spec: {default: true, provider: gcp, objectStorage: {bucket: backups, prefix: prod}}
+- {apiVersion: v1, kind: Secret, metadata: {name: cloud-credentials}, stringData: {cloud: canary}}
+`
+
+func TestImportMakesPoliciesOfVeleroSchedules(t *testing.T) {
+	m := newMachine(t)
+	m.Write("velero.yaml", veleroObjects)
+	m.Belay("validate", "-f", "velero.yaml").Exits(1, "Velero's", "belay import -f")
+	imported := m.Belay("import", "-f", "velero.yaml", "-n", "velero").OK("gs:backups:/prod-belay/nightly")
+	testkit.Contains(t, imported.Err, "velero.yaml:9: spec.template.labelSelector:", "policy-nightly")
+	equal(t, strings.Contains(imported.Out, "namespace:") || strings.Contains(imported.Out+imported.Err, "canary"), false)
+	m.Write("policy.yaml", imported.Out)
+	m.Belay("validate", "-f", "policy.yaml").OK("backuppolicy/nightly is valid")
+
+	m.Belay("import", "-f", "velero.yaml", "--url", "gs:other").OK("gs:other:/nightly")
+	equal(t, m.Belay("import", "-f", "velero.yaml", "--url", "gs:backups:/prod").Exits(1, "location main").Out, "")
+	m.Belay("import", "-f", "velero.yaml", "--url", "/backups").Exits(2, "--url")
+
+	m.Write("changed.yaml", strings.Replace(imported.Out, "metadata:\n", "metadata:\n  namespace: shop\n", 1))
+	equal(t, strings.Contains(m.Belay("validate", "-f", "changed.yaml", "-o", "yaml").OK().Out, "namespace:"), false)
+	m.Write("changed.yaml", strings.Replace(imported.Out, "0 1 * * *", "0 25 * * *", 1))
+	m.Belay("validate", "-f", "changed.yaml").Exits(1, "spec.schedule:")
+	m.Write("changed.yaml", strings.Replace(imported.Out, "operator: In", "operator: Among", 1))
+	m.Belay("validate", "-f", "changed.yaml").Exits(1, "spec.namespaceSelector:")
+
+	for _, command := range []string{"apply -f policy.yaml", "delete -f policy.yaml", "get backuppolicies", "delete backuppolicy/nightly"} {
+		m.Belay(strings.Fields(command)...).Exits(2, "BackupPolicy exists only in a cluster")
+	}
+	equal(t, testkit.Exists(m.Home), false)
+}
