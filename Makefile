@@ -130,7 +130,7 @@ test-dashboard: build
 	go test -tags e2e -count 1 ./test/dashboard
 
 # The database Blueprints standalone, against servers that are installed on this machine. SHORT= adds those of SERVERS.
-test-databases: build $(if $(SHORT),,$(SERVERS:%=bin/tools/%))
+test-databases: build $(if $(SHORT),,$(SERVERS:%=bin/tools/%) bin/tools/minio/bin/minio)
 	TEST_PROGRAMS_BUILT=1 go test $(SHORT) -tags e2e -count 1 -timeout 2h -parallel 4 -skip TestRDS ./test/databases $(ARGS)
 
 # The RDS functions against moto, with dumps of a PostgreSQL that is installed on this machine.

@@ -120,11 +120,16 @@ func TestScheduleCopiesAndWaitsForItsCopy(t *testing.T) {
 			return holds(new(testkit.Decode[v1alpha1.Schedule](m.Belay("get", "schedule/often", "-o", "json").OK()).Status))
 		})
 	}
-	wasCut := s.cutAfter(0)
+	t.Log("a store that hangs holds up neither backups nor retention")
+	s.stall.Store(requests(http.MethodPut, "data"))
 	apply("schedule: '@every 3s', immediate: true")
-	await("the copy fails, and retention has run", func(status *v1alpha1.ScheduleStatus) bool {
-		return overview.Condition(&status.CommonStatus, v1alpha1.ConditionCopied).Status == "False" && status.Copies[0].BehindSince != nil &&
-			status.Forget.LastSuccess != nil && len(m.backups("main")) > 3
+	await("it goes on", func(status *v1alpha1.ScheduleStatus) bool {
+		return s.stalled.Load() && status.Forget.LastSuccess != nil && len(m.backups("main")) > 3
+	})
+	wasCut := s.cutAfter(0)
+	s.resume()
+	await("the copy fails", func(status *v1alpha1.ScheduleStatus) bool {
+		return overview.Condition(&status.CommonStatus, v1alpha1.ConditionCopied).Status == "False" && status.Copies[0].BehindSince != nil
 	})
 	m.Belay("retention", "often").OK("not yet copied to offsite")
 	m.Belay("status", "--check").Exits(1, "the copy offsite fails")

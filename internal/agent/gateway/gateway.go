@@ -22,10 +22,12 @@ import (
 )
 
 const (
-	// Command is the argument with which belay-agent runs a gateway. ConfigFile has its Config, and it listens on Port.
-	Command    = "gateway"
+	// Command is the argument with which belay-agent runs a gateway.
+	Command = "gateway"
+	// ConfigFile has its Config.
 	ConfigFile = "/etc/belay-gateway/config.json"
-	Port       = 8443
+	// Port is where it listens.
+	Port = 8443
 	// HealthPath answers without credentials.
 	HealthPath = "/healthz"
 

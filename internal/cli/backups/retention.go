@@ -10,6 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/app/install"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/cli/repo"
@@ -73,6 +75,10 @@ func previewRetention(ctx context.Context, e *env.Env, name string, refresh bool
 	if err := e.Get(ctx, name, &schedule); err != nil {
 		return nil, err
 	}
+	if policy := schedule.Labels[v1alpha1.LabelBackupPolicy]; policy != "" && schedule.Spec.Maintains == nil {
+		return nil, errs.New(errs.Invalid, "the BackupPolicy %s decides which of these backups stay; an administrator sees that with `%s`",
+			policy, e.SuggestionIn(install.OperatorNamespace(ctx, e.API), "retention "+policy+"."+e.Namespace))
+	}
 	if schedule.Spec.Action.Repository == "" {
 		return previewExpiry(ctx, e, &schedule)
 	}
@@ -87,6 +93,10 @@ func previewRetention(ctx context.Context, e *env.Env, name string, refresh bool
 	rule, err := repostate.RuleOf(&schedule, schedule.Status.Installation)
 	if err != nil {
 		return nil, err
+	}
+	if rule.Turns != "" {
+		e.Infof("This goes by the times that the backups claim. One that it would forget may stay longer, by the time at which the store received it.")
+		rule.Turns = ""
 	}
 	if rule.Held, err = repostate.BackupsPinnedByModules(ctx, e.API, client.InNamespace(e.Namespace)); err != nil {
 		return nil, err

@@ -61,15 +61,14 @@ func (c *controller) home() account.Account {
 func (c *controller) gather(ctx context.Context, policy *v1alpha1.BackupPolicy) (f *facts, err error) {
 	f = &facts{now: c.Now(), layout: layout{policy: policy, home: c.Namespace}}
 	for _, step := range []func(context.Context, *facts) error{c.checkSpec, c.checkRights, c.gatherGateway, c.gatherStore, c.gatherCopies, c.gatherTenants} {
-		err := step(ctx, f)
-		if f.refusal = permanent(err); f.refusal != nil {
-			return f, nil
-		}
-		if err != nil {
-			return nil, err
+		if err = step(ctx, f); err != nil {
+			break
 		}
 	}
-	return f, nil
+	if f.refusal = permanent(err); f.refusal != nil {
+		err = nil
+	}
+	return f, err
 }
 
 // permanent returns an error for status if trying again would not help, and otherwise nil.

@@ -156,6 +156,8 @@ func deriveCopies(f *facts) metav1.Condition {
 	if len(f.copies) > 0 && f.status.LastSuccess == nil {
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionUnknown, "NotYet", "there is no backup to copy yet"
 	}
+	was := meta.FindStatusCondition(f.status.Conditions, condition.Type)
+	failedBefore := was != nil && was.Status == metav1.ConditionFalse
 	for _, r := range f.copies {
 		since := metatime.Time(r.status.LastSuccess)
 		switch {
@@ -170,6 +172,8 @@ func deriveCopies(f *facts) metav1.Condition {
 		case condition.Status == metav1.ConditionFalse:
 		case problem != nil:
 			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, problem.Reason, "the copy "+name+" fails: "+problem.Message
+		case r.lacksBackup() && r.status.LastRun != nil && failedBefore && was.LastTransitionTime.After(metatime.Time(r.status.LastSuccess)):
+			condition = *was // The next attempt is under way.
 		case r.lacksBackup():
 			condition.Status, condition.Reason, condition.Message = metav1.ConditionUnknown, "Copying", "the copy "+name+" lacks the last good backup"
 		}

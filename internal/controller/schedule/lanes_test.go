@@ -140,7 +140,7 @@ func TestCopyFollowsEachGoodRunAndIsTriedUntilItWorks(t *testing.T) {
 	for range 5 {
 		testkit.Equal(t, copied(w.endRun("s", status.Copies[0].LastRun, v1alpha1.StateFailed)), "False true")
 		status = w.after(15 * time.Minute)
-		testkit.Equal(t, []any{w.underWay(), status.Copies[0].BehindSince}, []any{[]string{"copy"}, behind})
+		testkit.Equal(t, []any{w.underWay(), status.Copies[0].BehindSince, copied(status)}, []any{[]string{"copy"}, behind, "False true"})
 	}
 	status = w.endRun("s", status.Copies[0].LastRun, v1alpha1.StateComplete)
 	testkit.Equal(t, []any{w.underWay(), copied(status)}, []any{[]string{"forget"}, "True false"})

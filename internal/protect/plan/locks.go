@@ -58,11 +58,9 @@ func (a Action) LockUses() []LockUse {
 		return []LockUse{{lock.Targets, lock.Use{Scope: "archive:" + a.Spec.Options[protocol.OptionArchive]}}}
 	}
 	if a.CopyFromID != "" {
-		// Two copies into one repository would each store the same snapshots.
-		return []LockUse{
-			{Name: lock.ForRepository(a.RepositoryID)}, {Name: lock.ForRepository(a.CopyFromID)},
-			{lock.Targets, lock.Use{Scope: "copy:" + a.RepositoryID, Exclusive: true}},
-		}
+		// Two copies into one repository would each store the same snapshots. The source is not locked: behind a copy to a slow store,
+		// a forget would wait, and every backup behind that. A prune of the source can only make the copy fail.
+		return []LockUse{{Name: lock.ForRepository(a.RepositoryID)}, {lock.Targets, lock.Use{Scope: "copy:" + a.RepositoryID, Exclusive: true}}}
 	}
 	if strongest := a.repositoryLock(); strongest != function.SharedLock {
 		return []LockUse{{lock.ForRepository(a.RepositoryID), lock.Use{Exclusive: true, Preemptible: strongest == function.PreemptibleLock}}}

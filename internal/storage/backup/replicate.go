@@ -135,7 +135,8 @@ func (r Replication) blameSource(err error) error {
 	}
 	cause := strings.TrimPrefix(err.Error(), "the repository "+r.To.Repository.URL+" is damaged ")
 	cause, _, _ = strings.Cut(cause, "; ")
-	return errs.New(errs.Suspect, "%s cannot be read whole %s; run `belay check --read-data` on it, and then on the destination", r.From.Repository.URL, cause)
+	return errs.New(errs.Suspect, "%s cannot be read whole %s; if it was being pruned, copy again, "+
+		"and otherwise run `belay check --read-data` on it and on the destination", r.From.Repository.URL, cause)
 }
 
 func (r Replication) findCopies(ctx context.Context, originals []restic.Snapshot) (ids []string, _ error) {

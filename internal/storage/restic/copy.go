@@ -40,7 +40,7 @@ func (c *Client) withSource(ctx context.Context, source *Client) (*Client, error
 	own, from := c.Repository, source.Repository
 	ownBackend, ownEnv, ownOptions := own.backendSettings()
 	backend, env, options := from.backendSettings()
-	clashes := backend == ownBackend && !(maps.Equal(env, ownEnv) && maps.Equal(options, ownOptions))
+	clashes := backend == ownBackend && (!maps.Equal(env, ownEnv) || !maps.Equal(options, ownOptions))
 	servable := slices.Contains([]string{"s3", "gs", "azure", "rest"}, backend)
 	address, err := source.address(ctx)
 	if servable && (clashes || own.CA != from.CA || own.InsecureTLS != from.InsecureTLS || !from.AsOf.IsZero()) {

@@ -66,6 +66,9 @@ func Collect(ctx context.Context, run *database.Run, collection Collection) erro
 	ctx, stop := context.WithCancel(ctx)
 	var guarding sync.WaitGroup
 	guarding.Go(func() { c.guardSlot(ctx) })
+	guarding.Go(func() {
+		c.Archive.KeepLocked(ctx, func(err error) { run.Logf("New WAL may not be locked yet: %v", err) })
+	})
 	defer guarding.Wait()
 	defer stop()
 	worked, problem := time.Now(), ""
