@@ -138,7 +138,8 @@ type BackupPolicyList struct {
 	Items           []BackupPolicy `json:"items"`
 }
 
-// Tenant gives a namespace a key of its own to a repository. A BackupPolicy sets it. It is internal bookkeeping, not for programs.
+// Tenant gives a namespace a key of its own to a repository. In a copy, uid is the id of the original repository, and nobody gets the key.
+// A BackupPolicy sets it. It is internal bookkeeping, not for programs.
 type Tenant struct {
 	NamespaceConsent `json:",inline"`
 	// Adopts means that the namespace may have the backups of an earlier one.
@@ -148,7 +149,8 @@ type Tenant struct {
 	Gateway string `json:"gateway"`
 	Seed    string `json:"seed"`
 	// URL is where the namespace reaches the repository.
-	URL string `json:"url"`
+	// +optional
+	URL string `json:"url,omitempty"`
 }
 
 // TenantStatus is the result of giving a namespace its key. It is internal bookkeeping, not for programs.

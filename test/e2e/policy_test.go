@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/minio/minio-go/v7"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -130,7 +131,7 @@ func TestPolicyProtectsALabelledNamespace(t *testing.T) {
 			}
 		}
 	}
-	shop.JSON("prune", "-r", e.name).Because(errs.Forbidden, e.name+"."+shop.Namespace)
+	shop.JSON("prune", "-r", e.name).Because(errs.Refused, e.name+"."+shop.Namespace)
 	e.With("RESTIC_PASSWORD="+password).Restic(url+"/"+shop.Namespace, "check", "--read-data", "--no-lock").OK()
 }
 
@@ -272,6 +273,48 @@ func TestNamespacesComeBackFromACopy(t *testing.T) {
 	e.store.Stop()
 	e.Kubectl("delete", "namespace", namespaces[0].Namespace, namespaces[1].Namespace).OK()
 	recoverAll(t, offsite)
+}
+
+func TestLaterNamespaceOfOneNameStaysOutOfTheCopy(t *testing.T) {
+	t.Parallel()
+	e, offsite := newEstate(t), miniokit.Start(t, cluster.Address)
+	shop := e.copyAll(offsite)[0]
+	trusted := e.name + "." + shop.Namespace
+	moveAway := func(store *miniokit.Server, bucket, prefix string) {
+		for _, version := range store.Versions(bucket, prefix+"/"+shop.Namespace+"/") {
+			testkit.Must(t, store.RemoveObject(t.Context(), bucket, version.Key, minio.RemoveObjectOptions{}))
+		}
+	}
+
+	t.Log("a repository that a run finds gone is no longer Ready")
+	moveAway(e.store, miniokit.Plain, "all")
+	e.JSON("check", "-r", trusted).Because(errs.RepositoryMissing)
+	e.awaitReady(string(errs.RepositoryMissing))
+
+	e.Kubectl("delete", "namespace", shop.Namespace).OK()
+	e.Belay("delete", "repository", trusted).OK()
+	snapshots := len(offsite.Versions(miniokit.Locked, "copy/"+shop.Namespace+"/snapshots/"))
+	e.awaitBackup(e.namespace("shop"))
+	testkit.Contains(t, e.awaitReady(string(errs.NeedsConsent)).Unprotected[0].Message, "belay delete repository "+trusted+".")
+	awaitSchedule(e.Tenant, trusted, "cannot copy", func(s *v1alpha1.ScheduleStatus) bool {
+		return overview.Condition(&s.CommonStatus, v1alpha1.ConditionCopied).Reason == string(errs.NeedsConsent)
+	})
+	testkit.Equal(t, len(offsite.Versions(miniokit.Locked, "copy/"+shop.Namespace+"/snapshots/")), snapshots)
+
+	shop.Belay("backup", "statefulset/web", "-r", e.name).OK()
+	moveAway(offsite, miniokit.Locked, "copy")
+	copyName := trusted + "." + e.name + "-offsite"
+	e.Belay("delete", "repository", copyName).OK()
+	e.awaitCopy(shop)
+	e.Belay("backups", "-r", copyName).OK("statefulset/web", "namespace/"+shop.Namespace)
+
+	t.Log("the manual's steps after a leak")
+	safe := time.Now().Format(time.RFC3339Nano)
+	offsite.Wreck(miniokit.Locked, "copy/"+shop.Namespace+"/data/")
+	e.Belay("copy", "-r", copyName, "--as-of", safe, "--to", e.store.URL(miniokit.Locked, "fresh/"+shop.Namespace)).OK("Backups copied: 2")
+	e.Kubectl("delete", "backuppolicy", e.name).OK()
+	e.protect(shop.Namespace, "--url", e.store.URL(miniokit.Locked, "fresh"), "--lock", "30d", "--adopt", shop.Namespace).OK()
+	e.restore(shop)
 }
 
 func TestPolicyBeforeTheDisaster(t *testing.T) {

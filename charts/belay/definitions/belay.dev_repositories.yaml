@@ -230,7 +230,8 @@ spec:
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
               tenant:
-                description: Tenant gives a namespace a key of its own to a repository.
+                description: |-
+                  Tenant gives a namespace a key of its own to a repository. In a copy, uid is the id of the original repository, and nobody gets the key.
                   A BackupPolicy sets it. It is internal bookkeeping, not for programs.
                 properties:
                   adopts:
@@ -256,7 +257,6 @@ spec:
                 - namespace
                 - seed
                 - uid
-                - url
                 type: object
               url:
                 description: URL is the location in restic's syntax or, in a cluster,

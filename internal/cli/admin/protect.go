@@ -112,7 +112,7 @@ func runProtect(ctx context.Context, e *env.Env, o *protectOptions, namespaces [
 		return err
 	}
 	if err := policy.AwaitNamespaces(ctx); err != nil {
-		return err
+		return fmt.Errorf("the BackupPolicy %s is saved, but %w", policy.Name, err)
 	}
 	printProtected(e, policy)
 	return nil

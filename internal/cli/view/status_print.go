@@ -42,7 +42,7 @@ func (p overviewPrinter) print() error {
 }
 
 func (p overviewPrinter) name(namespace, name string) string {
-	if p.all {
+	if p.all && namespace != "" {
 		return namespace + ":" + name
 	}
 	return name

@@ -85,8 +85,12 @@ func (l layout) trustedRepository(namespace *corev1.Namespace, seed gateway.Seed
 	return &v1alpha1.Repository{ObjectMeta: l.metaAtHome(namespace.Name), Spec: spec}
 }
 
-func (l layout) copyRepository(namespace string, original *v1alpha1.Repository) *v1alpha1.Repository {
-	spec := original.Spec
+// copyRepository is below one that the policy names as a copy. It takes the backups of one trusted Repository, and of no later one.
+func (l layout) copyRepository(trusted, original *v1alpha1.Repository) *v1alpha1.Repository {
+	spec, tenant := original.Spec, *trusted.Spec.Tenant
+	tenant.UID, tenant.Adopts, tenant.URL = trusted.Status.ID, false, ""
+	namespace := tenant.Namespace
+	spec.Tenant = &tenant
 	spec.URL, spec.CopyOf = restic.URLBelow(spec.URL, restic.DirectoryOf(namespace)), l.metaAtHome(namespace).Name
 	return &v1alpha1.Repository{ObjectMeta: l.metaAtHome(namespace, original.Name), Spec: spec}
 }

@@ -42,6 +42,11 @@ func (t *tenant) problem() *errs.Error {
 	if failure := cmp.Or(errs.From(t.repair.refusal), t.consentError(), failureOf(&t.trusted.Status.CommonStatus, t.trusted.Generation), t.ownFailure()); failure != nil {
 		return failure
 	}
+	for _, each := range t.copies {
+		if each != nil && each.Status.Tenant != nil && each.Status.Tenant.Error != nil {
+			return errs.From(loop.Error(each.Status.Tenant.Error))
+		}
+	}
 	if s := t.schedule; s != nil && s.Status.LastSuccess == nil && s.Status.LastFailed() {
 		return errs.New(errs.Reason(s.Status.LastRun.Error.Reason), "it has no backup yet, since %s failed: %s", s.Status.LastRun.Name, s.Status.LastRun.Error.Message)
 	}

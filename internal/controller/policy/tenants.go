@@ -66,7 +66,7 @@ func (c *controller) gatherTenants(ctx context.Context, f *facts) error {
 		t.schedule, failures[3] = cached(ctx, c.Cache, &v1alpha1.Schedule{ObjectMeta: own})
 		t.copies = make([]*v1alpha1.Repository, len(f.originals))
 		for i, original := range f.originals {
-			t.copies[i], failures[4+i] = cached(ctx, c.Cache, f.copyRepository(namespace.Name, original))
+			t.copies[i], failures[4+i] = cached(ctx, c.Cache, &v1alpha1.Repository{ObjectMeta: f.metaAtHome(namespace.Name, original.Name)})
 		}
 		if err := errors.Join(failures...); err != nil {
 			return err
@@ -139,8 +139,11 @@ func (t *tenant) nextToOpen() *v1alpha1.Repository {
 	if want := t.wantedTrusted(); !sameRepository(t.trusted, want) {
 		return want
 	}
+	if t.key() == "" {
+		return nil
+	}
 	for i, original := range t.originals {
-		if want := t.copyRepository(t.namespace.Name, original); t.key() != "" && !sameRepository(t.copies[i], want) {
+		if want := t.copyRepository(t.trusted, original); !sameRepository(t.copies[i], want) {
 			return want
 		}
 	}

@@ -42,7 +42,7 @@ func changedIDs(set *v1alpha1.ActionSet) []string {
 
 func (c controller) changedBy(ctx context.Context, set *v1alpha1.ActionSet) []reconcile.Request {
 	var requests []reconcile.Request
-	for _, id := range changedIDs(set) {
+	for _, id := range append(changedIDs(set), doubtedIDs(set)...) {
 		repositories, _ := c.RepositoriesWith(ctx, id) // fails only at shutdown
 		requests = append(requests, loop.Requests(repositories)...)
 	}

@@ -32,7 +32,7 @@ func Register(ctx context.Context, mgr manager.Manager, env worker.Env) error {
 		// Only standalone are Secrets watched. In a cluster the operator may not read them as itself, so a failing Repository polls.
 		return b.Watches(&corev1.Secret{}, loop.Enqueue(c.usersOf)).Complete(env.Observed("repository", c.reconciler()))
 	}
-	if err := loop.AddIndexes(ctx, mgr.GetFieldIndexer(), changeIndex); err != nil {
+	if err := loop.AddIndexes(ctx, mgr.GetFieldIndexer(), changeIndex, doubtIndex); err != nil {
 		return err
 	}
 	return b.Watches(&v1alpha1.ActionSet{}, loop.Enqueue(c.changedBy)).

@@ -42,6 +42,8 @@ type facts struct {
 	cluster bool
 	// changedAt is when a run last changed the repository.
 	changedAt time.Time
+	// doubtedAt is when a run last failed to open it.
+	doubtedAt time.Time
 	state     *repostate.Stored
 	listing   *v1alpha1.Listing
 
@@ -75,6 +77,9 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 		}
 	}
 	if f.changedAt, err = c.lastChange(ctx, repository); err != nil {
+		return nil, err
+	}
+	if f.doubtedAt, err = c.lastDoubt(ctx, repository); err != nil {
 		return nil, err
 	}
 	if f.state, err = repostate.Read(ctx, c.Cache, c.Namespace, f.knownID()); err != nil {
@@ -171,5 +176,6 @@ func (f *facts) needsOpen() bool {
 	return !f.wantedSince.IsZero() && f.id.Due(f.wantedSince) ||
 		!f.implicit() && f.changed || f.refresh() != f.repository.Status.Access.Refresh ||
 		f.failing() && f.id.Due(f.now.Add(-retryAfter)) ||
+		!f.implicit() && !f.doubtedAt.IsZero() && f.id.Due(f.doubtedAt) ||
 		f.locked() && !f.id.Loading() && !f.now.Before(f.nextExtension())
 }

@@ -2,6 +2,7 @@ package repository
 
 import (
 	"context"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,7 +28,9 @@ func (c controller) tenantToAdmit(ctx context.Context, f *facts) (*restic.Tenant
 	if apierrors.IsNotFound(err) || err == nil && seed.Fingerprint() != tenant.Seed {
 		return nil, nil // The BackupPolicy is about to name its new seed.
 	}
-	return &restic.Tenant{UID: tenant.UID, Seed: tenant.Seed, Password: seed.Password(tenant.Namespace, tenant.UID), Adopts: tenant.Adopts}, err
+	return &restic.Tenant{
+		UID: tenant.UID, Seed: tenant.Seed, Password: seed.Password(tenant.Namespace, tenant.UID), Adopts: tenant.Adopts, IsCopy: f.repository.Spec.CopyOf != "",
+	}, err
 }
 
 // storeTenant stores the result of an opening, unless the spec has changed since that began.
@@ -38,8 +41,14 @@ func (f *facts) storeTenant(result protocol.Result) {
 	}
 	status := &v1alpha1.TenantStatus{For: tenant.Identity(), Key: result.TenantKey}
 	if refusal := result.TenantError; refusal != nil {
-		status.Error = loop.Failure(errs.New(refusal.Reason, "%s; to give those backups to this one, run `belay protect --name %s --adopt %s`",
-			refusal.Message, f.repository.Labels[v1alpha1.LabelBackupPolicy], tenant.Namespace))
+		repository := f.repository
+		message := fmt.Sprintf("%s; to give those backups to this one, run `belay protect --name %s --adopt %s`",
+			refusal.Message, repository.Labels[v1alpha1.LabelBackupPolicy], tenant.Namespace)
+		if repository.Spec.CopyOf != "" {
+			message = "nothing is copied, since the copy's store has the backups of another repository under this namespace's name"
+		}
+		status.Error = loop.Failure(errs.New(refusal.Reason, "%s; to start afresh, move %s away and run `belay delete repository %s -n %s`",
+			message, repository.Spec.URL, repository.Name, repository.Namespace))
 	}
 	f.repository.Status.Tenant = status
 }

@@ -151,7 +151,7 @@ func (r *replica) problem() *v1alpha1.Failure {
 func deriveCopies(f *facts) metav1.Condition {
 	condition := metav1.Condition{Type: v1alpha1.ConditionCopied}
 	if len(f.copies) > 0 {
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, "UpToDate", "each copy has the last good backup"
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, "UpToDate", "each copy has the backup of the last good run"
 	}
 	if len(f.copies) > 0 && f.status.LastSuccess == nil {
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionUnknown, "NotYet", "there is no backup to copy yet"

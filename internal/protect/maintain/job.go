@@ -3,6 +3,7 @@
 package maintain
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -29,6 +30,14 @@ func (l RepositoryStates) CompleteJob(ctx context.Context, namespace string, a *
 	if err != nil {
 		return err
 	}
+	finding, damaged := state.DamageAt(a.RepositoryPlace)
+	maintenance := &spec.Maintenance
+	if spec.Operation == protocol.Check {
+		// Only a check of everything can show that the damage is gone.
+		maintenance.CheckCount = state.At(a.RepositoryPlace).Health.CheckCount
+		maintenance.ReadAll = maintenance.ReadAll || damaged
+		return nil
+	}
 	users, err := l.UsersOf(ctx, a.RepositoryID)
 	if err != nil {
 		return err
@@ -39,12 +48,7 @@ func (l RepositoryStates) CompleteJob(ctx context.Context, namespace string, a *
 	if err := refuseAtGateway(users, a.RepositoryURL, spec.Operation); err != nil {
 		return err
 	}
-	finding, damaged := state.DamageAt(a.RepositoryPlace)
-	switch maintenance := &spec.Maintenance; spec.Operation {
-	case protocol.Check:
-		// Only a check of everything can show that the damage is gone.
-		maintenance.CheckCount = state.At(a.RepositoryPlace).Health.CheckCount
-		maintenance.ReadAll = maintenance.ReadAll || damaged
+	switch spec.Operation {
 	case protocol.ForgetOne:
 		maintenance.Held, err = repostate.BackupsPinnedByModules(ctx, l.Cache, client.UnsafeDisableDeepCopy)
 	case protocol.ForgetExpired, protocol.Prune:
@@ -56,7 +60,7 @@ func (l RepositoryStates) CompleteJob(ctx context.Context, namespace string, a *
 		l.addRetention(maintenance, namespace, users, a, &state.State)
 	case protocol.CopyBackups:
 		l.addRetention(maintenance, namespace, users, a, &state.State)
-		err = l.limitCopy(ctx, namespace, spec)
+		err = cmp.Or(l.refuseForeignCopy(users, a.CopyFromID), l.limitCopy(ctx, namespace, spec))
 	case protocol.AddPassword, protocol.RemovePassword:
 		err = l.addOtherRepositories(ctx, maintenance, users)
 	}
@@ -65,12 +69,12 @@ func (l RepositoryStates) CompleteJob(ctx context.Context, namespace string, a *
 
 // refuseAtGateway explains what the gateway would refuse with no more than a status.
 func refuseAtGateway(users []loop.User, url string, operation protocol.Operation) error {
-	if operation == protocol.Check || operation == protocol.Identify || operation == protocol.CopyBackups {
+	if operation == protocol.Identify || operation == protocol.CopyBackups {
 		return nil
 	}
 	for _, user := range users {
 		if own := user.Repository; own.Spec.Tenant != nil && own.Spec.Tenant.URL == url {
-			return errs.New(errs.Forbidden, "a namespace can only add to the repository of the BackupPolicy %s; "+
+			return errs.New(errs.Refused, "a namespace can only add to the repository of the BackupPolicy %s; "+
 				"an administrator can do this with --repository %s -n %s", own.Labels[v1alpha1.LabelBackupPolicy], own.Name, own.Namespace)
 		}
 	}
@@ -97,6 +101,21 @@ func (l RepositoryStates) addRetention(job *protocol.Maintenance, namespace stri
 	}
 }
 
+// refuseForeignCopy keeps the backups of two namespaces of one name apart, since a recovery would give both to the later one.
+func (l RepositoryStates) refuseForeignCopy(users []loop.User, sourceID string) error {
+	for _, user := range users {
+		own := user.Repository
+		if !l.HoldsTenant(own) || own.Spec.CopyOf == "" || own.TenantKey() != "" && own.Spec.Tenant.UID == sourceID {
+			continue
+		}
+		if status := own.Status.Tenant; status != nil && status.Error != nil {
+			return loop.Error(status.Error)
+		}
+		return errs.New(errs.NeedsConsent, "the Repository %s takes copies from %s alone, once its BackupPolicy has set it up", own.Name, own.Spec.CopyOf)
+	}
+	return nil
+}
+
 // limitCopy says whose backups a Schedule's copy is for.
 func (l RepositoryStates) limitCopy(ctx context.Context, namespace string, spec *protocol.Job) error {
 	if spec.Source == nil {
@@ -108,8 +127,9 @@ func (l RepositoryStates) limitCopy(ctx context.Context, namespace string, spec 
 	}
 	schedule := v1alpha1.Schedule{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	err := l.Cache.Get(ctx, client.ObjectKeyFromObject(&schedule), &schedule)
-	maker := schedule.Maker()
-	spec.Maintenance.CopyOf = &protocol.Maker{Namespace: maker.Namespace, Schedule: maker.Name}
+	if schedule.Spec.Maintains == nil { // A BackupPolicy copies all backups of its namespace.
+		spec.Maintenance.CopyOf = &protocol.Maker{Namespace: namespace, Schedule: name}
+	}
 	return client.IgnoreNotFound(err) // The backups of a deleted Schedule still carry its name.
 }
 

@@ -106,7 +106,7 @@ func (c *Client) runOnce(ctx context.Context, call call) (*diagnosis, error) {
 		if state := cmd.ProcessState; state != nil && call.locks() && (!state.Exited() || state.ExitCode() == exitLocked) {
 			_ = c.Unlock(ctx) // its own lock, or the one in its way, may be a dead process's; if that stays, the next run says so
 		}
-		return seen, seen.explain(c.Repository.Describe(), call.args[0], err)
+		return seen, c.Repository.adviseOnThePast(seen.explain(c.Repository.Describe(), call.args[0], err))
 	}
 }
 

@@ -78,19 +78,31 @@ func (c *Client) RemovePassword(ctx context.Context, old, fresh string) error {
 // tenantUser marks the key of a namespace. Its host is the namespace's UID, a dot, and the fingerprint of the password's seed.
 const tenantUser = "belay-tenant"
 
+// copyUser marks a key that nobody is given. It only records whose copy the repository is.
+const copyUser = "belay-copy"
+
 // Tenant is a namespace that is to have a key of its own.
 type Tenant struct {
 	UID      string `json:"uid"`
 	Seed     string `json:"seed"`
 	Password string `json:"password"`
+	// IsCopy means that UID is the id of the repository which this one takes copies from.
+	IsCopy bool `json:"isCopy,omitempty"`
 	// Adopts allows it the backups of an earlier namespace.
 	Adopts bool `json:"adopts,omitempty"`
+}
+
+func (t Tenant) user() string {
+	if t.IsCopy {
+		return copyUser
+	}
+	return tenantUser
 }
 
 // Admit gives a namespace its key, removes that of any other, and returns the id. The error is NeedsConsent if the backups are another's.
 // The repository itself thus records whose it is, so that holds in a new cluster too.
 func (c *Client) Admit(ctx context.Context, tenant Tenant) (string, error) {
-	keys, err := c.tenantKeys(ctx)
+	keys, err := c.keysOf(ctx, tenant.user())
 	if err != nil {
 		return "", err
 	}
@@ -102,10 +114,10 @@ func (c *Client) Admit(ctx context.Context, tenant Tenant) (string, error) {
 		}
 	}
 	if !slices.ContainsFunc(keys, isOwn) {
-		if err := c.addKey(ctx, tenant.Password, tenantUser, host); err != nil {
+		if err := c.addKey(ctx, tenant.Password, tenant.user(), host); err != nil {
 			return "", err
 		}
-		if keys, err = c.tenantKeys(ctx); err != nil {
+		if keys, err = c.keysOf(ctx, tenant.user()); err != nil {
 			return "", err
 		}
 	}
@@ -124,10 +136,10 @@ func (c *Client) Admit(ctx context.Context, tenant Tenant) (string, error) {
 	return keys[own].ID, nil
 }
 
-func (c *Client) tenantKeys(ctx context.Context) ([]Key, error) {
+func (c *Client) keysOf(ctx context.Context, user string) ([]Key, error) {
 	keys, err := c.Keys(ctx)
 	slices.SortFunc(keys, func(a, b Key) int { return strings.Compare(a.ID, b.ID) })
-	return slices.DeleteFunc(keys, func(key Key) bool { return key.User != tenantUser }), err
+	return slices.DeleteFunc(keys, func(key Key) bool { return key.User != user }), err
 }
 
 func (c *Client) checkUnclaimed(ctx context.Context, keys []Key) error {

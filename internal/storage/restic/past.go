@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/front"
 )
 
@@ -74,4 +75,16 @@ func (r Repository) Describe() string {
 		return r.URL
 	}
 	return r.URL + " as of " + r.AsOf.UTC().Format(time.RFC3339Nano)
+}
+
+// adviseOnThePast corrects the cure in an error of a repository that has, or is, an earlier state.
+func (r Repository) adviseOnThePast(err error) error {
+	switch {
+	case !r.AsOf.IsZero() && errs.Is(err, errs.WrongPassword):
+		return errs.New(errs.WrongPassword, "wrong password for the repository %s; give its URL in place of a name, "+
+			"with the password that it had then in RESTIC_PASSWORD and the store's keys in the environment", r.Describe())
+	case r.Lock != nil && (errs.Is(err, errs.Damaged) || errs.Is(err, errs.RepositoryMissing)):
+		return fmt.Errorf("%w; the bucket is locked, so first copy an earlier state out of it, with `belay copy --as-of`", err)
+	}
+	return err
 }
