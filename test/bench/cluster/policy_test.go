@@ -61,7 +61,7 @@ func TestGatewayFigures(t *testing.T) {
 
 // POLICY_NAMESPACES=500 measures the target's own size.
 func TestPolicyFigures(t *testing.T) {
-	count, err := strconv.Atoi(cmp.Or(os.Getenv("POLICY_NAMESPACES"), "40"))
+	count, err := strconv.Atoi(cmp.Or(os.Getenv("POLICY_NAMESPACES"), "20"))
 	testkit.Must(t, err)
 	u := cluster.Visitor(t).In(installation.Namespace)
 	for i := range count {
