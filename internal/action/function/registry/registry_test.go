@@ -25,7 +25,10 @@ func TestEveryFunctionIsAJobOrADriver(t *testing.T) {
 }
 
 func TestMaintenanceDeclaresItsLock(t *testing.T) {
-	want := map[protocol.Operation]function.Lock{protocol.ForgetExpired: function.ExclusiveLock, protocol.Prune: function.ExclusiveLock, protocol.Check: function.PreemptibleLock}
+	want := map[protocol.Operation]function.Lock{
+		protocol.ForgetExpired: function.ExclusiveLock, protocol.Prune: function.ExclusiveLock, protocol.Check: function.PreemptibleLock,
+		protocol.RemovePassword: function.ExclusiveLock,
+	}
 	for _, f := range All() {
 		if f.Lock != want[f.Maintains] {
 			t.Errorf("%s has the lock %d, want %d", f.Name, f.Lock, want[f.Maintains])
