@@ -35,6 +35,8 @@ const (
 	AnnotationRetryOf = "belay.dev/retry-of"
 	// AnnotationOpened is set by the standalone CLI, and says which repository it has opened for an ActionSet, and when. It is not for programs.
 	AnnotationOpened = "belay.dev/opened"
+	// AnnotationCreate is set by `belay repository create`. One worker then both looks at the location and initialises it. It is not for programs.
+	AnnotationCreate = "belay.dev/create"
 	// AnnotationRefresh makes Belay list a repository again, when it is set to a new value on the Repository.
 	// With the form TOKEN/ID, Belay also fetches the record of the backup ID.
 	AnnotationRefresh = "belay.dev/refresh"

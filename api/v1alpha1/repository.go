@@ -148,6 +148,9 @@ type RepositoryAccess struct {
 	// Creating means that the location was found empty, and is about to be initialised.
 	// +optional
 	Creating bool `json:"creating,omitempty"`
+	// Unseen means that the worker which may initialise the location is also the first to look at it.
+	// +optional
+	Unseen bool `json:"unseen,omitempty"`
 	// ReceivedAt is when the repository last opened.
 	// +optional
 	ReceivedAt *metav1.MicroTime `json:"receivedAt,omitempty"`

@@ -361,6 +361,10 @@ spec:
                       that has ended.
                     format: date-time
                     type: string
+                  unseen:
+                    description: Unseen means that the worker which may initialise
+                      the location is also the first to look at it.
+                    type: boolean
                   waiting:
                     description: Waiting says what the attempt's worker is waiting
                       for.

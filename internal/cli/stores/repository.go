@@ -117,6 +117,9 @@ func storeRepository(
 		Spec:       access.Spec(wanted, secret.Name, o.serviceAccount),
 	}
 	repository.Spec.Lock, repository.Spec.CopyOf = lock, o.copyOf
+	if e.InCluster() {
+		repository.Annotations = map[string]string{v1alpha1.AnnotationCreate: "true"}
+	}
 	if err := e.API.Create(ctx, repository); err != nil {
 		return nil, errors.Join(err, e.API.Delete(ctx, secret))
 	}

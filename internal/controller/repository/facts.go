@@ -155,15 +155,27 @@ func (f *facts) implicit() bool { return f.repository.Labels[v1alpha1.LabelImpli
 
 func (f *facts) creating() bool { return f.repository.Status.Access.Creating }
 
-// createsAtOnce spares a new namespace of a BackupPolicy the worker that would only find its directory empty.
-// The policy has tested the store, and the worker that creates the repository looks first.
+// createsAtOnce spares a new repository the worker that would only find its location empty. The worker that creates it looks first.
+// A Repository from a manifest takes both workers, since a Restore that expects backups in it may be applied a moment later.
 func (f *facts) createsAtOnce() bool {
-	return f.ofPolicy && !f.repository.Spec.Tenant.Adopts && f.id.AskedAt.IsZero() && f.mayCreate() && !f.creating()
+	newTenant := f.ofPolicy && !f.repository.Spec.Tenant.Adopts
+	requested := f.repository.Annotations[v1alpha1.AnnotationCreate] == "true" && !f.lease.TakenFrom(string(f.repository.UID), f.now)
+	return (newTenant || requested) && f.id.AskedAt.IsZero() && f.mayCreate() && !f.creating()
+}
+
+// unseenTimedOut reports whether the first worker has used up the short time that the Lease allows. Its pod may wait for a new node,
+// or the location may hold a repository that takes long to list.
+func (f *facts) unseenTimedOut() bool {
+	return f.repository.Status.Access.Unseen && f.worker.Result.Error != nil && !f.now.Before(f.id.Deadline)
 }
 
 func beginCreating(f *facts) {
-	f.repository.Status.Access.Creating = true
+	f.repository.Status.Access.Creating, f.repository.Status.Access.Unseen = true, true
 	f.noteInputs()
+}
+
+func (f *facts) endCreating() {
+	f.repository.Status.Access.Creating, f.repository.Status.Access.Unseen = false, false
 }
 
 // noteInputs records what the next worker is started with.

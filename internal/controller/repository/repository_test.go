@@ -31,9 +31,13 @@ type world struct {
 }
 
 func newWorld(t *testing.T, finalizers ...string) *world {
+	return newWorldWith(t, metav1.ObjectMeta{Finalizers: finalizers})
+}
+
+func newWorldWith(t *testing.T, meta metav1.ObjectMeta) *world {
 	w := &world{World: looptest.NewWorld(t, api)}
 	w.workers = workertest.NewFake(w.Clock.Now)
-	meta := metav1.ObjectMeta{Namespace: w.Namespace, Name: "main", Finalizers: finalizers}
+	meta.Namespace, meta.Name = w.Namespace, "main"
 	w.main = &v1alpha1.Repository{ObjectMeta: meta, Spec: v1alpha1.RepositorySpec{URL: "/" + w.Namespace, SecretRef: v1alpha1.LocalReference{Name: "main"}}}
 	testkit.Must(t, api.Create(t.Context(), &corev1.Secret{ObjectMeta: meta, StringData: map[string]string{"password": "x"}}))
 	testkit.Must(t, api.Create(t.Context(), w.main))
@@ -85,4 +89,27 @@ func TestDeletionWaitsForAnInit(t *testing.T) {
 	lease, err := w.Env().ReadLease(t.Context())
 	testkit.Must(t, err)
 	testkit.Equal(t, []any{w.main.Finalizers, lease.Holder(), len(w.workers.Started)}, []any{[]string{others}, "", 2})
+}
+
+var requested = metav1.ObjectMeta{Annotations: map[string]string{v1alpha1.AnnotationCreate: "true"}}
+
+func TestRepositoryCreateTakesOneWorker(t *testing.T) {
+	w := newWorldWith(t, requested)
+	testkit.Equal(t, w.workers.Newest().Job.Operation, protocol.InitRepository)
+	status := w.answer(protocol.Result{RepositoryID: "abc", Created: true})
+	testkit.Equal(t, []any{status.ID, status.Access.Creating, len(w.workers.Started)}, []any{"abc", false, 1})
+}
+
+func TestSlowFirstWorkerFreesTheLeaseAndTheRepositoryIsOpenedAsUsual(t *testing.T) {
+	w := newWorldWith(t, requested)
+	w.Clock.Step(loop.InitTimeout)
+	status := w.answer(protocol.Result{Error: errs.New(errs.DeadlineExceeded, "the time budget ran out")})
+	lease, err := w.Env().ReadLease(t.Context())
+	testkit.Must(t, err)
+	testkit.Equal(t, []any{status.Access.Error == nil, lease.Holder(), w.workers.Newest().Job.Operation}, []any{true, "", protocol.OpenRepository})
+
+	w.answer(protocol.Result{Error: errs.New(errs.RepositoryMissing, "there is none")})
+	w.Clock.Step(loop.InitTimeout)
+	status = w.answer(protocol.Result{Error: errs.New(errs.DeadlineExceeded, "the time budget ran out")})
+	testkit.Equal(t, []any{status.Access.Error.Reason, len(w.workers.Started)}, []any{"Unreachable", 3})
 }

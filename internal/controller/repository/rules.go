@@ -204,10 +204,13 @@ func (c controller) storeResult(ctx context.Context, f *facts) (rules.Outcome, e
 		f.id.Receive(f.now, result.RepositoryID)
 		f.repository.Status.Place = cmp.Or(c.placeBehindGateway(ctx, f.repository, result.RepositoryID), result.Endpoint)
 		f.storeTenant(result)
-		f.repository.Status.Access.Creating = false
+		f.endCreating()
 		if result.Created {
 			f.repository.Status.Access.CreatedAt = metatime.Micro(f.now)
 		}
+	case f.unseenTimedOut():
+		f.endCreating()
+		f.id.Deadline, f.repository.Status.Access.Inputs = time.Time{}, ""
 	case result.Error.Reason == errs.RepositoryMissing && f.mayCreate() && !f.creating():
 		f.id.Deadline = time.Time{}
 		f.repository.Status.Access.Creating = true
@@ -230,7 +233,7 @@ func (c controller) storeResult(ctx context.Context, f *facts) (rules.Outcome, e
 
 func (f *facts) fail(err error) {
 	f.id.Fail(f.now, err)
-	f.repository.Status.Access.Creating = false
+	f.endCreating()
 }
 
 // othersWithSameLocation returns the other Repositories that have the same location and a known id.

@@ -40,6 +40,8 @@ func deriveStatus(f *facts, outcome rules.Outcome) {
 	switch {
 	case access.Waiting != nil && !f.id.Known():
 		ready.Reason, ready.Message = access.Waiting.Reason, access.Waiting.Message
+	case access.Unseen:
+		ready.Reason, ready.Message = "Opening", "opening the repository, or creating it if the location is empty"
 	case f.creating():
 		ready.Reason, ready.Message = "Creating", "the location is empty; creating the repository"
 	case f.changed && !f.implicit(), f.id.Loading() && (wasUnknown || f.changed):
