@@ -54,7 +54,8 @@ func (c *Client) Backup(ctx context.Context, backup Backup) (Summary, error) {
 	if backup.Contents != "" {
 		backup.Path, backup.Reread = ".", true // no earlier snapshot has these files
 	}
-	if backup.Reread {
+	// A stream is always read whole, so looking for a parent would only read every snapshot.
+	if backup.Reread || backup.Stream != "" {
 		parentFlag = "--force"
 	}
 	if backup.Parent != "" {
@@ -119,8 +120,14 @@ func (c *Client) backup(ctx context.Context, backup Backup, parentFlag string) (
 	// restic is silent while it waits for a lock, and does not see for itself that one is stale.
 	silence := time.AfterFunc(unlockAfter, func() { _ = c.Unlock(ctx) })
 	defer silence.Stop()
+	stopFetching := func() {}
+	if parentFlag == "" && c.Remote() && c.CacheDir != "" {
+		stopFetching = c.fetchSnapshotsSoon(ctx)
+	}
+	defer stopFetching()
 	stdout := &lineWriter{line: func(line []byte) {
 		silence.Stop()
+		stopFetching()
 		reader.read(line)
 	}}
 	seen, err := c.run(ctx, call{
@@ -128,6 +135,24 @@ func (c *Client) backup(ctx context.Context, backup Backup, parentFlag string) (
 		impatient: backup.Impatient, seeksParent: parentFlag == "",
 	})
 	return reader.summary, seen, err
+}
+
+// fetchAfter is longer than restic takes to start a backup in a small repository.
+const fetchAfter = 2 * time.Second
+
+// fetchSnapshotsSoon helps a backup that is slow to start. restic reads every snapshot to choose a parent, only five at a time,
+// and a worker pod's cache begins empty. A listing fills the same cache over many more connections.
+func (c *Client) fetchSnapshotsSoon(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	quiet := *c
+	quiet.Log = nil
+	timer := time.AfterFunc(fetchAfter, func() {
+		_, _ = quiet.run(ctx, call{args: []string{"snapshots", "--no-lock"}, impatient: true}) // The backup reports its own failures.
+	})
+	return func() {
+		timer.Stop()
+		cancel()
+	}
 }
 
 // scanQuiet is how long totals must stand still to count as final.

@@ -33,6 +33,9 @@ type Client struct {
 	BaseEnv []string `json:"-"`
 	// Log receives restic's warnings and errors as lines of text.
 	Log io.Writer `json:"-"`
+
+	// source, if set, is a second repository that restic reads from.
+	source *Client
 }
 
 // Runner runs a command to its end.
@@ -55,7 +58,9 @@ type call struct {
 	text bool
 }
 
-func (c call) locks() bool { return c.text || c.args[0] == "backup" }
+func (c call) locks() bool {
+	return c.args[0] == "backup" || c.args[0] == "copy" || c.text && !slices.Contains(c.args, "--no-lock")
+}
 
 func (c *Client) run(ctx context.Context, call call) (*diagnosis, error) {
 	seen, err := c.runOnce(ctx, call)
@@ -66,22 +71,33 @@ func (c *Client) run(ctx context.Context, call call) (*diagnosis, error) {
 	return seen, err
 }
 
-func (c *Client) runOnce(ctx context.Context, call call) (*diagnosis, error) {
+// runOnce opens the client's repository and its source for one run of restic.
+func (c *Client) runOnce(ctx context.Context, call call) (seen *diagnosis, err error) {
+	var own, from entrance
+	defer func() { err = cmp.Or(own.leave(), from.leave(), err) }()
+	own, err = c.enter(ctx, call.args[0])
+	if err == nil && c.source != nil {
+		from, err = c.source.enter(ctx, call.args[0])
+	}
+	if err != nil {
+		return &diagnosis{}, err
+	}
+	return c.execute(ctx, call, own, from)
+}
+
+func (c *Client) execute(ctx context.Context, call call, own, from entrance) (*diagnosis, error) {
 	runCtx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	seen := &diagnosis{log: c.Log, impatient: call.impatient, seeksParent: call.seeksParent, giveUp: giveUp}
 	stderr := &lineWriter{line: func(line []byte) {
+		line = from.reword(own.reword(line))
 		seen.read(line)
 		if call.stderr != nil {
 			call.stderr(line)
 		}
 	}}
 
-	address, err := c.address(ctx)
-	if err != nil {
-		return seen, err
-	}
-	cmd := c.command(runCtx, call, address)
+	cmd := c.command(runCtx, call, own, from)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = call.stdin, call.stdout, stderr
 	if c.Repository.CA != "" {
 		certificate, err := pipeOf(c.Repository.CA)
@@ -95,7 +111,7 @@ func (c *Client) runOnce(ctx context.Context, call call) (*diagnosis, error) {
 	if call.runner == nil {
 		call.runner = runDraining
 	}
-	err = call.runner(cmd)
+	err := call.runner(cmd)
 	stderr.flush()
 	switch {
 	case err == nil:
@@ -134,10 +150,11 @@ func runDraining(cmd *exec.Cmd) error {
 	return cmp.Or(err, cmd.Wait())
 }
 
-func (c *Client) command(ctx context.Context, call call, address string) *exec.Cmd {
+func (c *Client) command(ctx context.Context, call call, own, from entrance) *exec.Cmd {
 	global := []string{"--json=" + strconv.FormatBool(!call.text)}
-	for _, name := range slices.Sorted(maps.Keys(c.Repository.Options)) {
-		global = append(global, "--option="+name+"="+c.Repository.Options[name])
+	options := c.optionsFor(call, own.address)
+	for _, name := range slices.Sorted(maps.Keys(options)) {
+		global = append(global, "--option="+name+"="+options[name])
 	}
 	if c.Repository.InsecureTLS {
 		global = append(global, "--insecure-tls")
@@ -154,12 +171,19 @@ func (c *Client) command(ctx context.Context, call call, address string) *exec.C
 	cmd := exec.CommandContext(ctx, c.Binary, append(global, call.args...)...)
 	cmd.Dir = call.dir
 	cmd.Env = slices.Concat(c.BaseEnv, programs.Environ(c.Repository.Env), []string{
-		"RESTIC_REPOSITORY=" + address,
-		"RESTIC_PASSWORD=" + c.Repository.Password,
+		"RESTIC_REPOSITORY=" + own.address,
+		"RESTIC_PASSWORD=" + own.password,
 		"RESTIC_REPOSITORY_FILE=", "RESTIC_PASSWORD_FILE=", "RESTIC_PASSWORD_COMMAND=",
 		"RESTIC_PROGRESS_FPS=4",
 		"AWS_EC2_METADATA_DISABLED=" + strconv.FormatBool(!c.Repository.Ambient),
 	})
+	if own.linkedTo != "" {
+		cmd.Env = append(cmd.Env, "RESTIC_KEY_HINT=")
+	}
+	if from.address != "" {
+		cmd.Env = append(cmd.Env, "RESTIC_FROM_REPOSITORY="+from.address, "RESTIC_FROM_PASSWORD="+from.password,
+			"RESTIC_FROM_REPOSITORY_FILE=", "RESTIC_FROM_PASSWORD_FILE=", "RESTIC_FROM_PASSWORD_COMMAND=")
+	}
 	// On SIGTERM restic removes its lock.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 3 * time.Second

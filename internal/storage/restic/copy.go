@@ -42,15 +42,16 @@ func (c *Client) withSource(ctx context.Context, source *Client) (*Client, error
 	backend, env, options := from.backendSettings()
 	clashes := backend == ownBackend && (!maps.Equal(env, ownEnv) || !maps.Equal(options, ownOptions))
 	servable := slices.Contains([]string{"s3", "gs", "azure", "rest"}, backend)
-	address, err := source.address(ctx)
+	both := *c
+	both.source = source
 	if servable && (clashes || own.CA != from.CA || own.InsecureTLS != from.InsecureTLS || !from.AsOf.IsZero()) {
-		address, err = source.onLoopback(ctx)
+		address, err := source.onLoopback(ctx)
+		if err != nil {
+			return nil, err
+		}
+		both.source = &Client{Repository: Repository{URL: address, Password: from.Password}}
 		env, options = nil, nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	both := *c
 	if !servable && !strings.Contains(own.CA, from.CA) {
 		both.Repository.CA += "\n" + from.CA
 	}
@@ -65,10 +66,6 @@ func (c *Client) withSource(ctx context.Context, source *Client) (*Client, error
 			settings[0][name] = value
 		}
 	}
-	maps.Copy(both.Repository.Env, map[string]string{
-		"RESTIC_FROM_REPOSITORY": address, "RESTIC_FROM_PASSWORD": from.Password,
-		"RESTIC_FROM_REPOSITORY_FILE": "", "RESTIC_FROM_PASSWORD_FILE": "", "RESTIC_FROM_PASSWORD_COMMAND": "",
-	})
 	return &both, both.moveCAToFile()
 }
 
