@@ -15,12 +15,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/share"
 	"belay.dev/belay/internal/controller/actionset"
 	"belay.dev/belay/internal/kube/installation"
 	"belay.dev/belay/internal/kube/scheme"
 )
 
 const pageSize = 500
+
+// parts has room for what 10,000 Schedules have in common with their runs.
+var parts = share.NewPool(1 << 17)
+
+// shareParts stores once what many cached objects have in common. It leaves out the name, the UID and the version, which never repeat.
+func shareParts(object *metav1.ObjectMeta, rest ...any) {
+	parts.Share(append(rest, &object.Namespace, &object.Labels, &object.OwnerReferences, &object.Finalizers)...)
+}
 
 // cacheOptions lists Belay's kinds through a reader, which need not work before the cache starts.
 func cacheOptions(namespace string, reader client.Reader) (cache.Options, error) {
@@ -39,8 +48,14 @@ func cacheOptions(namespace string, reader client.Reader) (cache.Options, error)
 func shrink(cached any) (any, error) {
 	if object, ok := cached.(client.Object); ok && object.GetManagedFields() != nil {
 		object.SetManagedFields(nil)
-		if set, ok := object.(*v1alpha1.ActionSet); ok {
-			actionset.Condense(set)
+		switch object := object.(type) {
+		case *v1alpha1.ActionSet:
+			actionset.Condense(object)
+			if object.Status.State.Finished() {
+				shareParts(&object.ObjectMeta, &object.TypeMeta, &object.Spec, &object.Status)
+			}
+		case *v1alpha1.Schedule:
+			shareParts(&object.ObjectMeta, &object.TypeMeta, &object.Spec, &object.Status)
 		}
 	}
 	return cached, nil

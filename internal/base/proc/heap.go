@@ -25,3 +25,28 @@ func BoundGarbage(ctx context.Context) {
 		}
 	}
 }
+
+// ShedWhenQuiet calls Shed each time that a burst of work has ended, the start of the process included.
+func ShedWhenQuiet(ctx context.Context) {
+	const (
+		interval = 3 * time.Second
+		// quiet is how many bytes are allocated in an interval with no work, at most, and burst how many are worth a Shed.
+		quiet, burst = 1 << 20, 8 << 20
+	)
+	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	var atTick, atShed uint64
+	for ticks := time.Tick(interval); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+			metrics.Read(allocated)
+			now := allocated[0].Value.Uint64()
+			if now-atTick < quiet && now-atShed > burst {
+				Shed()
+				atShed = now
+			}
+			atTick = now
+		}
+	}
+}

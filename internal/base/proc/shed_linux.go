@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Shed returns to the system the memory that a long-lived process needed only to start: free heap, and the pages of code that ran once,
-// as every library's init does. Pages that are still in use come back from the page cache.
+// Shed returns to the system the memory that a long-lived process has finished with: free heap, and the pages of code that has run,
+// such as every library's init. Pages that are still in use come back from the page cache.
 func Shed() {
 	debug.FreeOSMemory()
 	self, err := os.Executable()

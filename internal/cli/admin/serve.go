@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
-	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -117,6 +116,6 @@ func serveCluster(ctx context.Context, e *env.Env, options operator.Options) err
 		return err
 	}
 	go proc.BoundGarbage(ctx)
-	defer time.AfterFunc(2*time.Second, proc.Shed).Stop()
+	go proc.ShedWhenQuiet(ctx)
 	return controllers.Run(ctx)
 }

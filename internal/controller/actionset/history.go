@@ -2,7 +2,6 @@ package actionset
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -62,7 +61,6 @@ func Condense(set *v1alpha1.ActionSet) {
 	status := &set.Status
 	set.Finalizers = nil
 	set.Spec.Local = nil
-	status.Actions = slices.Clone(status.Actions) // decoding leaves spare capacity
 	status.CommonStatus = v1alpha1.CommonStatus{}
 	status.Progress = v1alpha1.Progress{}
 	status.QueuedTime = nil

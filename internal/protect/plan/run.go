@@ -6,7 +6,6 @@ package plan
 import (
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -110,7 +109,6 @@ func (a Action) Condense() {
 	a.VolumeRestore = nil
 	a.RepositoryURL = ""
 	a.Target = ""
-	a.Phases = slices.Clone(a.Phases) // decoding leaves spare capacity
 	for _, step := range a.Steps() {
 		if !a.Spec.Drill {
 			step.StartTime = nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -102,7 +103,11 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 	if err != nil {
 		return
 	}
-	seen := overview.Build(overview.Inputs{Objects: objects, Histories: overview.Summarize(overview.RunsOf(sets.Items))}, g.clock.Now())
+	pointers := make([]*v1alpha1.ActionSet, len(sets.Items))
+	for i := range sets.Items {
+		pointers[i] = &sets.Items[i]
+	}
+	seen := overview.Build(overview.Inputs{Objects: objects, Histories: maps.Collect(overview.SummarizeSets(pointers))}, g.clock.Now())
 
 	work := map[v1alpha1.State]float64{v1alpha1.StatePending: 0, v1alpha1.StateRunning: 0}
 	for _, item := range seen.Running {
