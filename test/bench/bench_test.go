@@ -81,8 +81,9 @@ func TestOverheadOverRestic(t *testing.T) {
 	}
 	for _, name := range []string{"backup", "restore"} {
 		own, base := testkit.Median(seconds[name]), testkit.Median(seconds["bare "+name])
-		testkit.Report(own <= 1.03*base+3, "%s of 2 GiB: %.1f s against restic's %.1f s; the limit is %.1f s (rounds: %.1f against %.1f)",
-			name, own, base, 1.03*base+3, seconds[name], seconds["bare "+name])
+		limit := map[string]float64{"backup": 1.05*base + 1, "restore": 1.03*base + 3}[name]
+		testkit.Report(own <= limit, "%s of 2 GiB: %.1f s against restic's %.1f s; the limit is %.1f s (rounds: %.1f against %.1f)",
+			name, own, base, limit, seconds[name], seconds["bare "+name])
 	}
 }
 

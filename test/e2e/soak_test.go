@@ -11,11 +11,14 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/kube/installation"
+	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/wal"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )
@@ -25,17 +28,26 @@ func TestSoak(t *testing.T) {
 	if err != nil {
 		t.Skip("`make soak` runs this")
 	}
-	u, valve, dice := cluster.NewTenant(t, cluster.Restricted), cluster.S3.NewValve(t), rand.New(rand.NewPCG(1, 1))
+	u, valve, dice := cluster.NewTenant(t, cluster.Baseline), cluster.S3.NewValve(t), rand.New(rand.NewPCG(1, 1))
 	u.AddRepository(valve.URL)
-	u.Deploy(cluster.App{Name: "web", User: 1000})
+	u.Belay("repository", "create", "second", "--copy-of", "main", "--url", cluster.S3.URL(u.Namespace+"-second")).OK()
+	u.Deploy(cluster.App{Name: "web", User: 1000, Class: cluster.DiskClass})
+	imageStyles["official"].deploy(u, "pg", onePod)
+	psql(u, "pg-0", "CREATE TABLE t (n int)")
+	protectContinuously(u)
+	// At moments[n], the table has the numbers up to n.
+	var moments []string
 	// A file is named by its content, and only ever added.
 	written := map[string]time.Time{}
 	write := func() {
 		name := u.Sh("web-0", `cd /data; head -c 1000000 /dev/urandom >new; sum=$(sha256sum new | cut -c 1-64); mv new $sum; printf $sum`)
 		written[name] = time.Now()
+		psql(u, "pg-0", fmt.Sprintf("INSERT INTO t SELECT %d FROM generate_series(1, 5000)", len(moments)))
+		moments = append(moments, wal.FormatMoment(time.Now()))
 	}
 	write()
-	u.Apply(`{apiVersion: belay.dev/v1alpha1, kind: Schedule, metadata: {name: often}, spec: {schedule: '@every 5s', maxAge: 1h, retries: 1, retention: {keepLast: 8}, prune: {schedule: '@every 30s'},
+	u.Apply(`{apiVersion: belay.dev/v1alpha1, kind: Schedule, metadata: {name: often}, spec: {schedule: '@every 5s', maxAge: 1h, retries: 1,
+  retention: {keepLast: 8}, prune: {schedule: '@every 30s'}, drill: {schedule: '@every 1m'}, copies: [{repository: second}],
   action: {name: backup, blueprint: volumes, repository: main, object: {kind: StatefulSet, name: web}, options: {exclude: new}}}}`)
 
 	kill := func(which ...string) int {
@@ -73,24 +85,42 @@ func TestSoak(t *testing.T) {
 	calm := time.Now()
 	testkit.Eventually(t, "it backs up and prunes again by itself", func() bool {
 		var s v1alpha1.Schedule
-		return u.Get("often", &s) && s.Status.LastSuccess != nil && s.Status.LastSuccess.After(calm) && s.Status.Prune.LastSuccess != nil && s.Status.Prune.LastSuccess.After(calm)
+		return u.Get("often", &s) && metatime.Time(s.Status.LastSuccess).After(calm) && metatime.Time(s.Status.Prune.LastSuccess).After(calm)
+	})
+	awaitSchedule(u, "often", "passes a drill again", func(s *v1alpha1.ScheduleStatus) bool { return metatime.Time(s.Drill.LastSuccess).After(calm) })
+	u.Kubectl("patch", "schedule/often", "--type=merge", "-p", `{"spec": {"schedule": "@yearly", "drill": null, "prune": null}}`).OK()
+	awaitSchedule(u, "often", "has copied every backup", func(s *v1alpha1.ScheduleStatus) bool {
+		return meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionCopied)
 	})
 	u.Belay("delete", "schedule/often").OK()
+
+	_, ranges := awaitRecoverable(u)
+	testkit.Equal(t, len(ranges), 1)
+	for range 3 {
+		n := dice.IntN(len(moments))
+		u.Belay("drill", "--source", "statefulset/pg", "-r", "main", "--at", moments[n], "--option", "scratch=emptyDir",
+			"--query", "SELECT count(*), max(n) FROM t").OK(fmt.Sprintf("answered %d|%d.", (n+1)*5000, n))
+	}
+	u.Kubectl("delete", "schedule/pg", "--timeout=3m").OK()
 	testkit.Eventually(t, "every run has ended", func() bool { return !strings.Contains(u.Belay("status").OK().Out, "RUNNING") })
-	u.Belay("check", "--read-data", "-r", "main").OK()
-	cluster.S3.Download(t, cluster.Shared+"/", u.Path("copy"))
-	for _, b := range backups(u, "--refresh") {
-		if counts[string(b.State)+" backups"]++; b.State == backup.Good {
-			u.Machine.Belay("restore", b.ID, "-r", "./copy", "--to", b.ID).OK()
+	for repository, prefix := range map[string]string{"main": cluster.Shared, "second": u.Namespace + "-second"} {
+		u.Belay("check", "--read-data", "-r", repository).OK()
+		cluster.S3.Download(t, prefix+"/", u.Path(repository))
+		for _, b := range testkit.Decode[[]backup.Backup](u.Belay("backups", "-r", repository, "--source", "statefulset/web", "--refresh", "-o", "json").OK()) {
+			if counts[fmt.Sprint(b.State, " backups in ", repository)]++; b.State != backup.Good {
+				continue
+			}
+			restored := repository + "-" + b.ID
+			u.Machine.Belay("restore", b.ID, "-r", "./"+repository, "--to", restored).OK()
 			for name, at := range written {
-				if content := u.Read(b.ID + "/" + name); (content != "" || at.Before(b.StartTime)) && fmt.Sprintf("%x", sha256.Sum256([]byte(content))) != name {
-					t.Errorf("the good backup %s has %d other bytes for %s", b.ID, len(content), name)
+				if content := u.Read(restored + "/" + name); (content != "" || at.Before(b.StartTime)) && fmt.Sprintf("%x", sha256.Sum256([]byte(content))) != name {
+					t.Errorf("the good backup %s has %d other bytes for %s", restored, len(content), name)
 				}
 			}
 		}
 	}
 	t.Log(counts)
-	if counts["good backups"] < 2 || counts["backup failed"] == 0 {
+	if min(counts["good backups in main"], counts["good backups in second"]) < 2 || counts["backup failed"] == 0 {
 		t.Error("that shows too little: it takes two good backups, and one that a mishap has hit")
 	}
 }

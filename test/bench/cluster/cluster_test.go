@@ -122,6 +122,8 @@ func megabytesIn(status, field string) float64 {
 }
 
 func reportMemory(t *testing.T) {
-	testkit.Report(megabytes(t, "VmRSS") < 80, "the idle operator, after those runs: %.0f MB resident, of which %.0f MB is its own and the rest its program file; the peak was %.0f MB; the limit is 80 MB",
+	time.Sleep(time.Minute)
+	testkit.Report(megabytes(t, "VmRSS") < 50,
+		"the operator, a minute after those runs: %.0f MB resident, of which %.0f MB is its own and the rest its program file; the peak was %.0f MB; the limit is 50 MB",
 		megabytes(t, "VmRSS"), megabytes(t, "RssAnon"), megabytes(t, "VmHWM"))
 }

@@ -127,7 +127,8 @@ func TestTenThousandSchedules(t *testing.T) {
 	})
 	each(t, crowdSchedules, func(i int) error {
 		action := run.Spec.Actions[0]
-		action.Repository = crowdMember("repository", i%crowdRepositories).Name
+		action.Repository, action.Object = crowdMember("repository", i%crowdRepositories).Name, action.Object.DeepCopy()
+		action.Object.Name = crowdMember("data", i).Name
 		return cluster.API.Create(ctx, &v1alpha1.Schedule{ObjectMeta: crowdMember("schedule", i), Spec: v1alpha1.ScheduleSpec{
 			Schedule: "@daily-random", Window: farOff, Action: action, Retention: &v1alpha1.Retention{KeepDaily: 14},
 		}})
@@ -136,6 +137,10 @@ func TestTenThousandSchedules(t *testing.T) {
 		return clone(ctx, &run, crowdMember("run", i), func(object client.Object) {
 			set := object.(*v1alpha1.ActionSet)
 			set.Finalizers = nil
+			// Real runs differ in their sources and backups, and the operator stores only once what they have in common.
+			set.Spec.Actions[0].Repository = crowdMember("repository", i%crowdRepositories).Name
+			set.Spec.Actions[0].Object.Name = crowdMember("data", i%crowdSchedules).Name
+			set.Status.Actions[0].Object, set.Status.Actions[0].Backup.ID = set.Spec.Actions[0].Object, randomID()[:12]
 			set.Labels[v1alpha1.LabelSchedule], set.Status.Actions[0].RepositoryID = crowdMember("schedule", i%crowdSchedules).Name, ids[i%crowdRepositories]
 		})
 	})
@@ -149,7 +154,8 @@ func TestTenThousandSchedules(t *testing.T) {
 	fmt.Printf("The operator took the crowd in with %d writes, in about %.0f s.\n", writes.Load(), time.Since(start).Seconds()-10)
 	reportIdleWrites(writes)
 	reportLateness(t, u)
-	testkit.Report(megabytes(t, "VmHWM") < 300, "the operator with 10,000 Schedules, 1,000 repositories and 40,000 finished runs: %.0f MB resident, with a peak of %.0f MB; the limit is 300 MB",
+	testkit.Report(megabytes(t, "VmHWM") < 150,
+		"the operator with 10,000 Schedules, 1,000 repositories and 40,000 finished runs: %.0f MB resident, with a peak of %.0f MB; the limit is 150 MB",
 		megabytes(t, "VmRSS"), megabytes(t, "VmHWM"))
 }
 
