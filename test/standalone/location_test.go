@@ -2,11 +2,9 @@ package standalone_test
 
 import (
 	"fmt"
-	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -55,6 +53,7 @@ func TestLocationRoundTrip(t *testing.T) {
 	b.run(`set -e; echo first | push -s a/1 -; echo last | push -s /a/1 -v debug --output-name out -; pull --kopia-snapshot '' --path a/1 out
 		push out --path b; echo scratch | push -s tmp/x -; delete -s tmp; kando -v debug output k -v`, "--name", "all").OK()
 	equal(t, b.set("all").Status.Actions[0].Phases[0].Output, map[string]string{"k": "-v"})
+	testkit.Contains(t, strings.Join(b.set("all").Status.Actions[0].Phases[0].Warnings, "\n"), "output out", "unencrypted")
 	equal(t, b.Read("out"), "last\n")
 	b.wantObjects(map[string]string{"pre/a/1": "last\n", "pre/a/10": "kept", "pre/b": "last\n"})
 	b.run(`BELAY_PROFILE=$P kando location delete --path a/1; delete -s a/2; push -s empty - </dev/null; delete -s empty`, "--name", "tidy").OK()
@@ -63,27 +62,6 @@ func TestLocationRoundTrip(t *testing.T) {
 	testkit.Contains(t, warnings[0], "bucket/pre/a/2")
 	testkit.Contains(t, warnings[1], "pre/empty", "pipefail")
 	b.wantObjects(map[string]string{"pre/a/10": "kept", "pre/b": "last\n"})
-}
-
-func TestBlueprintInTheKopiaStyleKeepsEachBackup(t *testing.T) {
-	b := newBucket(t)
-	kando := func(words string) string {
-		return "kando location " + words + " --profile '" + b.profile + "' --path dump.sql"
-	}
-	const snapshot = ` --kopia-snapshot '{{ .ArtifactsIn.saved.KopiaSnapshot }}'`
-	b.blueprint(
-		"backup", `outputArtifacts: {saved: {kopiaSnapshot: "{{ .Phases.push.Output.snap }}"}}, `+phases(task("push", kando("push data")+" --output-name snap")),
-		"restore", "inputArtifactNames: [saved], "+phases(task("pull", kando("pull out")+snapshot)),
-		"delete", "inputArtifactNames: [saved], "+phases(task("delete", kando("delete")+snapshot)))
-	for _, name := range []string{"first", "second"} {
-		b.Write("data", name)
-		b.Belay("run", "backup", "-b", "bp.yaml", "--name", name).OK()
-	}
-	b.Belay("run", "restore", "--from", "first").OK()
-	equal(t, b.Read("out"), "first")
-	b.Belay("run", "delete", "--from", "first").OK()
-	equal(t, slices.Collect(maps.Values(b.files(t, ""))), []string{"second"})
-	b.run(`pull --kopia-snapshot '{"id":"k7c2f"}' --path dump.sql out`).Exits(1, "use Kanister")
 }
 
 func TestFailedPhaseLeavesNoObject(t *testing.T) {

@@ -49,6 +49,7 @@ func ValidateCall(actions Actions, call *v1alpha1.Action, setting Setting) []fie
 			flaws = append(flaws, phase.path.Flawf("%s needs a Profile; give one with --profile", called.Name))
 		}
 	}
+	flaws = append(flaws, validateSnapshots(path, &action, call)...)
 	flaws = append(flaws, validateRestore(path, &action, call)...)
 	for _, option := range sortedKeys(call.Options) {
 		if action.OptionNames != nil && !slices.Contains(action.OptionNames, option) {

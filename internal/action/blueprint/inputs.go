@@ -40,7 +40,11 @@ func validateInputs(path fieldpath.Path, action *v1alpha1.BlueprintAction, call 
 			flaws = append(flaws, at.Flawf("%s", message))
 		}
 	}
+	ignoresProfile := onlySnapshots(action, call)
 	for site, ref := range referencesIn(path, action) {
+		if ignoresProfile && slices.Equal(ref.names, wholeProfile) {
+			continue
+		}
 		names := append(slices.Clone(ref.names), "", "", "") // so that each index below exists
 		declared := names[0] == "ArtifactsIn" && slices.Contains(action.InputArtifactNames, names[1])
 		if declared || ref.certain && !site.conditional {

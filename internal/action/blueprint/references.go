@@ -126,6 +126,9 @@ func referencesIn(path fieldpath.Path, action *v1alpha1.BlueprintAction) iter.Se
 	}
 }
 
+// wholeProfile is the reference that stands for `toJson .Profile`.
+var wholeProfile = []string{"Profile", "Location"}
+
 type referenceFinder []reference
 
 func (f *referenceFinder) walk(node parse.Node, atRoot, certain bool) {
@@ -165,7 +168,7 @@ func (f *referenceFinder) command(command *parse.CommandNode, atRoot, certain bo
 	}
 	// Where a bare .Profile is asked about, it may be nil. Here it may not.
 	if atRoot && command.String() == "toJson .Profile" {
-		*f = append(*f, reference{[]string{"Profile", "Location"}, certain})
+		*f = append(*f, reference{wholeProfile, certain})
 	}
 	shortCircuit := slices.Contains([]string{"and", "or"}, command.Args[0].String())
 	for _, arg := range command.Args {

@@ -62,8 +62,8 @@ func execAll(ctx context.Context, dir protocol.Dir, spec protocol.Job) error {
 			stdout := protocol.NewLines(lockedWriter{os.Stdout, &outputMu})
 			stderr := protocol.NewLines(lockedWriter{os.Stderr, &outputMu})
 			command := podexec.Command{Target: target, Words: spec.Exec.Command, Stdout: stdout, Stderr: stderr, Secret: secret}
-			if templates := spec.Env[protocol.SnapshotsVariable]; templates != "" {
-				command.Env = map[string]string{protocol.SnapshotsVariable: templates}
+			if outputs := spec.Env[protocol.SnapshotsVariable]; outputs != "" {
+				command.Env = map[string]string{protocol.SnapshotsVariable: outputs}
 			}
 			command.Data = os.Getenv(inStreamVariable) != ""
 			if command.Data {

@@ -19,7 +19,7 @@ import (
 
 const locationUsage = "write push FILE|-, pull FILE|- or delete, with --profile '{{ toJson .Profile }}' and --path PATH"
 
-// location is one command on a Profile's bucket.
+// location is one command on a Profile's bucket or, for a Blueprint in the Kopia style, on the action's repository.
 type location struct {
 	reporter
 	profile, path string
@@ -55,8 +55,9 @@ func locationCommand() *cobra.Command {
 	flags.SetOutput(io.Discard)
 	flags.StringVarP(&l.profile, "profile", "p", "", "the Profile, as JSON")
 	flags.StringVarP(&l.path, "path", "s", "", "the object's name below the Profile's prefix")
-	flags.StringVarP(&l.outputName, "output-name", "o", "kandoOutput", "the output that a push sets, if the action has an artifact with a kopiaSnapshot")
-	flags.StringVarP(&l.snapshot, "kopia-snapshot", "k", "", "the output of the push whose object is to be pulled or deleted, in place of --path")
+	flags.StringVarP(&l.outputName, "output-name", "o", "",
+		"if the action reads this output, push into its repository and set the output (default "+protocol.DefaultSnapshotOutput+")")
+	flags.StringVarP(&l.snapshot, "kopia-snapshot", "k", "", "the output of the push whose data is to be pulled or deleted, in the action's repository")
 	return command
 }
 
@@ -71,22 +72,34 @@ func (l *location) dispatch(ctx context.Context, words []string, wrong error) er
 		return errs.New(errs.Invalid, "it has no flag --%.20s; %s", unknown.GetSpecifiedName(), locationUsage)
 	}
 	var move func(context.Context) error
+	var moveSnapshot func(context.Context, protocol.Job) error
+	isSnapshot := l.snapshot != ""
 	switch {
 	case wrong != nil:
 	case len(words) == 2 && words[0] == "push":
-		move = l.push
+		move, moveSnapshot = l.push, l.pushSnapshot
+		isSnapshot = l.pushesSnapshot()
 		l.file = words[1]
 	case len(words) == 2 && words[0] == "pull":
-		move = l.pull
+		move, moveSnapshot = l.pull, l.pullSnapshot
 		l.file = words[1]
 	case len(words) == 1 && words[0] == "delete":
-		move = l.delete
+		move, moveSnapshot = l.delete, l.deleteSnapshot
 	}
 	if move == nil {
 		return errs.New(errs.Invalid, "wrong usage; %s", locationUsage)
 	}
 	l.change(func(t *protocol.Transfer) { t.Command += " " + words[0] })
-	if err := cmp.Or(l.useSnapshot(), l.open()); err != nil {
+	if isSnapshot {
+		job, err := l.repositoryJob()
+		if err != nil {
+			return err
+		}
+		ctx, stop := untilStopped(ctx)
+		defer stop()
+		return moveSnapshot(ctx, job)
+	}
+	if err := l.open(); err != nil {
 		return err
 	}
 	return move(ctx)

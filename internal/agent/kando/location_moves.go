@@ -28,7 +28,10 @@ func (l *location) push(ctx context.Context) error {
 	}
 	ctx, stop := untilStopped(ctx)
 	defer stop()
-	id := l.beginSnapshot()
+	if l.outputName != "" {
+		l.warn("no template of the action reads the output " + l.outputName + ", so " + l.path + " goes to the Profile's bucket unencrypted; " +
+			"to store it in a Repository, keep that output in an artifact's kopiaSnapshot")
+	}
 	upload, err := l.store.Begin(ctx, l.path)
 	if err != nil {
 		return err
@@ -42,9 +45,6 @@ func (l *location) push(ctx context.Context) error {
 	}
 	if err == nil && upload.Size == 0 {
 		l.warn(upload.Key + " is empty; without pipefail, a dump that fails goes unnoticed")
-	}
-	if err == nil && id != "" {
-		err = l.printSnapshot(id, upload.Size)
 	}
 	if l.dir != "" {
 		return err
@@ -73,23 +73,31 @@ func (l *location) recordUpload(upload objectstore.Staged) error {
 // source opens what to push. A stream is counted as it is read, since its pace is the producer's. A file is counted as the store receives
 // it.
 func (l *location) source() (io.Reader, error) {
-	file := os.Stdin
-	var err error
+	file, regular, err := l.openSource()
+	if err == nil && !regular {
+		return io.TeeReader(file, l.counter()), nil
+	}
+	return file, err
+}
+
+// openSource opens what to push, and reports the size of a regular file.
+func (l *location) openSource() (file *os.File, regular bool, err error) {
+	file = os.Stdin
 	if l.file != standardStream {
 		if file, err = os.Open(l.file); err != nil {
-			return nil, errs.New(errs.SourceMissing, "%v; name a file to push, or - for standard input", err)
+			return nil, false, errs.New(errs.SourceMissing, "%v; name a file to push, or - for standard input", err)
 		}
 	}
 	info, err := file.Stat()
 	if err != nil || info.IsDir() {
-		return nil, errs.New(errs.Invalid, "%s is no file; to push a directory, pipe it through tar", file.Name())
+		return nil, false, errs.New(errs.Invalid, "%s is no file; to push a directory, pipe it through tar", file.Name())
 	}
 	if !info.Mode().IsRegular() {
-		return io.TeeReader(file, l.counter()), nil
+		return file, false, nil
 	}
 	offset, err := file.Seek(0, io.SeekCurrent)
 	l.change(func(t *protocol.Transfer) { t.Size = max(info.Size()-offset, 0) })
-	return file, err
+	return file, true, err
 }
 
 func (l *location) arrived(bytes int64) {
@@ -108,22 +116,27 @@ func (l *location) pull(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.change(func(t *protocol.Transfer) { t.Size = object.Size })
+	return l.deliver(object.Key, object.Size, func(out io.Writer) error { return l.store.Pull(ctx, object, out) })
+}
+
+// deliver has fetch write to the destination of a pull.
+func (l *location) deliver(name string, size int64, fetch func(io.Writer) error) (err error) {
+	l.change(func(t *protocol.Transfer) { t.Size = size })
 	file := os.Stdout
 	if l.file != standardStream {
 		if file, err = os.OpenFile(l.file, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666); err != nil {
 			return errs.New(errs.Failed, "%v; name a file that may be written, or - for standard output", err)
 		}
 	}
-	err = cmp.Or(l.store.Pull(ctx, object, io.MultiWriter(file, l.counter())), file.Close())
+	err = cmp.Or(fetch(io.MultiWriter(file, l.counter())), file.Close())
 	_, local := errors.AsType[*fs.PathError](err)
 	switch {
 	case errors.Is(err, syscall.EPIPE):
 		return errs.New(errs.CommandFailed,
 			"the command that reads %s stopped before its end; see its error in the log or, if that is meant, follow it with `cat >/dev/null`",
-			object.Key)
+			name)
 	case errors.Is(err, syscall.ENOSPC):
-		return errs.New(errs.DiskFull, "%v; make room for %d bytes", err, object.Size)
+		return errs.New(errs.DiskFull, "%v; make room for %d bytes", err, size)
 	case local:
 		return errs.New(errs.Failed, "%v; pull to another place", err)
 	}

@@ -131,7 +131,7 @@ type Job struct {
 	Kept []string `json:"kept,omitempty"`
 	// Open says which databases a drill of files opens.
 	Open Opening `json:"open,omitzero"`
-	// Stored is what ReadBack reads.
+	// Stored is what the action's earlier steps have stored, for ReadBack or a command to read.
 	Stored  []backup.Part `json:"stored,omitempty"`
 	Scratch *Scratch      `json:"scratch,omitempty"`
 	// Owners are the owners of the files that are to be restored.

@@ -11,9 +11,6 @@ import (
 // ProfileVariable holds the profile of `kando location`, if it is given no --profile.
 const ProfileVariable = "BELAY_PROFILE"
 
-// SnapshotsVariable has the templates of the action's kopiaSnapshot artifacts. They tell `kando location push` whether its output is wanted.
-const SnapshotsVariable = "BELAY_SNAPSHOTS"
-
 // Uploads returns what the phase's pushes have staged.
 func (d Dir) Uploads() (objectstore.Batch, error) {
 	transfers, err := d.Transfers()

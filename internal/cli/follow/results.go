@@ -72,6 +72,9 @@ func printResults(e *env.Env, set *v1alpha1.ActionSet, damaged map[string]bool) 
 			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(action.Artifacts)) {
+			if snapshot := action.Artifacts[name].KopiaSnapshot; snapshot != "" {
+				e.Printf("Artifact %s: kopiaSnapshot=%s", name, snapshot)
+			}
 			values := action.Artifacts[name].KeyValue
 			for _, key := range slices.Sorted(maps.Keys(values)) {
 				e.Printf("Artifact %s: %s=%s", name, key, values[key])

@@ -6,6 +6,8 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/cli/manifest"
@@ -49,8 +51,8 @@ cluster. No Secret is read: its values show as ***, and what is not known yet sh
 				return env.PrintAs(e, format, env.ListOf(objects))
 			}
 			for _, document := range documents {
-				e.Printf("%s is valid%s", cmdline.ObjectName{Kind: document.Kind, Name: cmp.Or(document.Object.GetName(), document.Object.GetGenerateName())},
-					migrate.NotRunSuffix(document))
+				e.Printf("%s is valid%s%s", cmdline.ObjectName{Kind: document.Kind, Name: cmp.Or(document.Object.GetName(), document.Object.GetGenerateName())},
+					migrate.NotRunSuffix(document), needsSuffix(document.Object))
 			}
 			return nil
 		},
@@ -60,4 +62,12 @@ cluster. No Secret is read: its values show as ***, and what is not known yet sh
 	format.Bind(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("filename"))
 	return cmd
+}
+
+// needsSuffix tells of what a Blueprint needs here and does not need under Kanister.
+func needsSuffix(object client.Object) string {
+	if given, ok := object.(*v1alpha1.Blueprint); ok && blueprint.StoresSnapshots(given.Actions) {
+		return "; run it with --repository, since Belay keeps Kopia-style snapshots in a Repository"
+	}
+	return ""
 }

@@ -93,12 +93,10 @@ func (c controller) jobFor(ctx context.Context, s step) (worker.Spec, error) {
 		}
 		return spec, err
 	}
-	for _, artifact := range defined.Actions[s.action.Name].OutputArtifacts {
-		if artifact.KopiaSnapshot != "" {
-			spec.Env[protocol.SnapshotsVariable] += artifact.KopiaSnapshot
-		}
-	}
 	if err := c.buildPhaseJob(ctx, s, phase, &spec); err != nil {
+		return spec, err
+	}
+	if err := s.action.PrepareSnapshots(ctx, defined, phase, c.clients.Repositories, &spec.Job); err != nil {
 		return spec, err
 	}
 	err = s.action.AllowOverwrite(ctx, c.Client, s.action.facts.locks.queues, &spec)

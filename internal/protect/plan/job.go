@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/action/function/registry"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/kube/catalogue"
@@ -86,7 +87,7 @@ func (a Action) recordsItself(s v1alpha1.Step, defined Definition) bool {
 
 func (a Action) restoreOf(machine string) (backup.Query, files.Destination) {
 	restore := ptr.Deref(a.Spec.Restore, v1alpha1.RestoreOptions{})
-	query := backup.Query{ID: cmp.Or(a.Spec.Backup, backup.Latest), AllowIncomplete: restore.AllowIncomplete}
+	query := backup.Query{ID: cmp.Or(a.Spec.Backup, blueprint.SnapshotBackup(a.Spec), backup.Latest), AllowIncomplete: restore.AllowIncomplete}
 	switch {
 	case a.Restored != nil:
 		query.ID = a.Restored.ID // every phase reads the backup that was verified

@@ -88,6 +88,9 @@ var locksByActionName = map[string]function.Lock{
 // repositoryLock returns the strongest lock that the action's name or one of its functions asks for.
 func (a Action) repositoryLock() function.Lock {
 	strongest := locksByActionName[a.Name]
+	if a.deletesSnapshots() {
+		strongest = function.ExclusiveLock
+	}
 	for _, each := range a.Steps() {
 		strongest = max(strongest, registry.Get(each.Func).Lock)
 	}

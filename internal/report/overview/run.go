@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/protect/drill"
@@ -288,7 +289,7 @@ func (r Run) action(set *v1alpha1.ActionSet, call *v1alpha1.Action, made *v1alph
 			saved.Bytes += phase.Progress.ExtraStats.ProcessedBytes
 		}
 	case action.Task == TaskForget && len(call.Artifacts) > 0:
-		action.Forgets = digestOf(call.Artifacts)
+		action.Forgets = cmp.Or(blueprint.SnapshotBackup(call), digestOf(call.Artifacts))
 	case action.Task == TaskForget:
 		action.Forgets = call.Options["backup"]
 	}

@@ -21,6 +21,30 @@ func Forget(ctx context.Context, client *restic.Client, backups []Backup) error 
 	return client.Forget(ctx, data)
 }
 
+// ForgetStream removes a stream that has a snapshot of its own, and with the last part of a backup also its record.
+// It reports whether the stream was there. A backup that has other parts is incomplete from then on.
+func (c Catalogue) ForgetStream(ctx context.Context, client *restic.Client, id, name string) (found bool, _ error) {
+	for _, backup := range Filter(c.Backups, func(b Backup) bool { return b.ID == id }) {
+		i := slices.IndexFunc(backup.Parts, func(part Part) bool { return part.Kind == Stream && part.Name == name })
+		switch {
+		case i < 0:
+		case backup.Newer:
+			return true, c.Objection(backup)
+		case len(backup.Parts) == 1:
+			return true, Forget(ctx, client, []Backup{backup})
+		case SnapshotOf(backup.Parts, backup.Parts[i]).Files > 1:
+			return true, errs.New(errs.Protected, "the stream %s shares its snapshot with others; forget the whole backup with `belay forget %s`", name, id)
+		default:
+			return true, client.Forget(ctx, []string{backup.Parts[i].Snapshot})
+		}
+	}
+	if len(c.Unreadable) > 0 {
+		return false, errs.New(errs.Failed, "a snapshot that may hold the stream %s cannot be read (%s); %s",
+			name, c.Unreadable[0], restic.UnreadableCure(c.Unreadable[0]))
+	}
+	return false, nil
+}
+
 // Objection returns the reason why a backup may be forgotten only by force, or nil if there is none.
 func (c Catalogue) Objection(backup Backup) error {
 	alone := func(b Backup) bool {
