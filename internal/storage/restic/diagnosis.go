@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,7 +25,7 @@ const (
 )
 
 const (
-	patience    = 2 // retries of an impatient call
+	patience    = 2 // retries of one request, in an impatient call
 	namedFiles  = 3
 	longestText = 500
 	// noBucket is S3's answer, which restic takes for a failing store although init would create the bucket.
@@ -40,9 +41,10 @@ const (
 )
 
 var (
-	retryLine = regexp.MustCompile(`returned error, retrying after [^:]+: (.*)`)
-	fullDisk  = regexp.MustCompile(`(?i)no space left on device|disk quota exceeded|file too large`)
-	damage    = regexp.MustCompile(`ciphertext verification failed|nonce is invalid|invalid data returned|not found in repository|not found in index|` +
+	retryLine     = regexp.MustCompile(`(.*) returned error, retrying after [^:]+: (.*)`)
+	recoveredLine = regexp.MustCompile(`(.*) operation successful after \d+ retries`)
+	fullDisk      = regexp.MustCompile(`(?i)no space left on device|disk quota exceeded|file too large`)
+	damage        = regexp.MustCompile(`ciphertext verification failed|nonce is invalid|invalid data returned|not found in repository|not found in index|` +
 		`is damaged|wrong data returned|decompressing blob|hash does not match|file is too short|zero size|` +
 		`<data/\w+>.*(no such file|does not exist)|StreamPack.*(no such file|does not exist|too short)|` +
 		`pack \w+(: does not exist|: unexpected file size| contains \d+ error|: calculated size)|not found in the index|needed pack files which are missing`)
@@ -66,7 +68,8 @@ type diagnosis struct {
 	fatal, first, last, retried, full, damaged string
 	// withheld is the message about a file that the store would not hand over, and unremoved that about one which could not be deleted.
 	withheld, unremoved string
-	retries             int
+	// retries counts the failures of each request to the store that has not succeeded since.
+	retries map[string]int
 	// unreadable counts the items that restic reported, of which items names the first few.
 	unreadable int
 	items      []string
@@ -74,9 +77,8 @@ type diagnosis struct {
 	reread int
 	// vanished counts the items that were deleted or moved while a backup read them.
 	vanished int
-	// retriedSnapshots are the snapshots whose files restic has tried again, and stuckSnapshot is one that failed twice.
-	retriedSnapshots []string
-	stuckSnapshot    string
+	// stuckSnapshot is a snapshot whose file has failed twice, and has not been read since.
+	stuckSnapshot string
 	// warnings are the lines in which restic says that its answer is not whole.
 	warnings []string
 }
@@ -142,12 +144,28 @@ func (d *diagnosis) classify(text string) {
 		d.unremoved = cmp.Or(d.unremoved, text)
 	}
 	if match := retryLine.FindStringSubmatch(text); match != nil {
-		d.retried = match[1]
-		d.retries++
-		d.recordSnapshotRetry(text)
-		if d.impatient && d.retries > patience || d.seeksParent && d.stuckSnapshot != "" {
-			d.giveUp()
+		d.recordRetry(match[1], match[2])
+	}
+	if match := recoveredLine.FindStringSubmatch(text); match != nil {
+		delete(d.retries, match[1])
+		if snapshotOf(match[1]) == d.stuckSnapshot {
+			d.stuckSnapshot = ""
 		}
+	}
+}
+
+// recordRetry counts each request by itself, since a busy store refuses a few among thousands and then answers them.
+func (d *diagnosis) recordRetry(request, cause string) {
+	if d.retries == nil {
+		d.retries = map[string]int{}
+	}
+	d.retried = cause
+	d.retries[request]++
+	if d.retries[request] > 1 {
+		d.stuckSnapshot = cmp.Or(snapshotOf(request), d.stuckSnapshot)
+	}
+	if d.impatient && d.retries[request] > patience || d.seeksParent && d.stuckSnapshot != "" {
+		d.giveUp()
 	}
 }
 
@@ -205,7 +223,8 @@ func (d *diagnosis) refusedRemoval() error {
 }
 
 func (d *diagnosis) storeFailed() bool {
-	return d.retries > patience || strings.HasPrefix(d.fatal, "unable to open") || strings.HasPrefix(d.fatal, "create repository at")
+	stuck := slices.ContainsFunc(slices.Collect(maps.Values(d.retries)), func(failures int) bool { return failures > patience })
+	return stuck || strings.HasPrefix(d.fatal, "unable to open") || strings.HasPrefix(d.fatal, "create repository at")
 }
 
 const keysCure = "check the backend's keys and their rights"

@@ -51,3 +51,26 @@ func TestAFullDiskNamesTMPDIROnlyIfThatIsFull(t *testing.T) {
 func retryOf(file string) string {
 	return "Load(<" + file + ">, 0, 0) returned error, retrying after 1s: input/output error"
 }
+
+func TestOnlyARequestThatKeepsFailingEndsAnImpatientCall(t *testing.T) {
+	recovered := func(file string) string { return "Load(<" + file + ">, 0, 0) operation successful after 2 retries" }
+	const a, b, c = "snapshot/0a", "snapshot/0b", "index/0c"
+	for name, each := range map[string]struct {
+		lines   []string
+		givesUp bool
+		stuck   string
+	}{
+		"three files fail once":          {lines: []string{retryOf(a), retryOf(b), retryOf(c)}},
+		"a file recovers, and fails too": {lines: []string{retryOf(a), retryOf(a), recovered(a), retryOf(a)}},
+		"one of them keeps failing":      {[]string{retryOf(a), retryOf(b), retryOf(a), retryOf(b), recovered(b), retryOf(a)}, true, "0a"},
+	} {
+		gaveUp := false
+		seen := &diagnosis{impatient: true, giveUp: func() { gaveUp = true }}
+		for _, line := range each.lines {
+			seen.read([]byte(line))
+		}
+		if gaveUp != each.givesUp || seen.storeFailed() != each.givesUp || seen.stuckSnapshot != each.stuck {
+			t.Errorf("%s: gave up: %t, blames the store: %t, stuck: %q", name, gaveUp, seen.storeFailed(), seen.stuckSnapshot)
+		}
+	}
+}

@@ -12,9 +12,9 @@ import (
 const mostStuck = 5
 
 var (
-	// snapshotRetry is restic trying a snapshot's file again, which it would do for 15 minutes.
-	snapshotRetry = regexp.MustCompile(`^Load\(<snapshot/([0-9a-f]+)>.* returned error, retrying`)
-	fileID        = regexp.MustCompile(`[0-9a-f]{64}`)
+	// snapshotLoad is restic's request for a snapshot's file, which it would try again for 15 minutes.
+	snapshotLoad = regexp.MustCompile(`^Load\(<snapshot/([0-9a-f]+)>`)
+	fileID       = regexp.MustCompile(`[0-9a-f]{64}`)
 )
 
 // UnreadableID returns the id of the snapshot that an entry of Listing.Unreadable describes.
@@ -25,16 +25,12 @@ func UnreadableCure(note string) string {
 	return "make the file snapshots/" + UnreadableID(note) + " in the repository readable, put it back from a copy, or delete it; then run `belay check`"
 }
 
-// recordSnapshotRetry remembers a snapshot's file that has failed twice.
-func (d *diagnosis) recordSnapshotRetry(text string) {
-	match := snapshotRetry.FindStringSubmatch(text)
-	if match == nil {
-		return
+// snapshotOf returns the snapshot whose file a request reads, or nothing.
+func snapshotOf(request string) string {
+	if match := snapshotLoad.FindStringSubmatch(request); match != nil {
+		return match[1]
 	}
-	if slices.Contains(d.retriedSnapshots, match[1]) {
-		d.stuckSnapshot = match[1]
-	}
-	d.retriedSnapshots = append(d.retriedSnapshots, match[1])
+	return ""
 }
 
 // listAround lists the snapshots but for those whose files the store keeps failing on, as a disk with a bad sector does.
