@@ -130,7 +130,11 @@ func blockID(staged Staged, number int) string {
 	return base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%s-%06d", staged.Mark, number))
 }
 
-func (b azureBackend) send(ctx context.Context, staged Staged, part part) error {
+func (b azureBackend) send(ctx context.Context, staged Staged, part part) (string, error) {
+	return "", b.sendPart(ctx, staged, part)
+}
+
+func (b azureBackend) sendPart(ctx context.Context, staged Staged, part part) error {
 	if part.size == 0 {
 		return nil
 	}

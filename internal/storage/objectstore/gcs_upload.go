@@ -52,7 +52,11 @@ func (b *gcsBackend) begin(ctx context.Context, staged *Staged) error {
 }
 
 // send uploads one part. It may repeat bytes that have arrived, which GCS ignores.
-func (b *gcsBackend) send(ctx context.Context, staged Staged, part part) error {
+func (b *gcsBackend) send(ctx context.Context, staged Staged, part part) (string, error) {
+	return "", b.sendPart(ctx, staged, part)
+}
+
+func (b *gcsBackend) sendPart(ctx context.Context, staged Staged, part part) error {
 	end := part.offset + part.size
 	span := "*"
 	total := "*"

@@ -5,7 +5,9 @@ import (
 	"crypto/md5"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -23,6 +25,21 @@ const (
 
 // partSize doubles every thousand parts, which lets a stream of unknown size reach S3's largest object.
 func partSize(number int) int64 { return firstPart << ((number - 1) / 1000) }
+
+// partSizes returns the size of each part of an upload, by its number. Cloudflare R2 refuses, once it has all parts, an upload whose parts
+// differ in size. There they are as large as a spool's memory, or larger if the source is a file that needs it.
+func partSizes(profile Profile, source io.Reader) func(number int) int64 {
+	if !strings.HasSuffix(strings.ToLower(profile.host()), ".r2.cloudflarestorage.com") {
+		return partSize
+	}
+	size := int64(spoolMemory)
+	if file, ok := source.(fs.File); ok {
+		if info, err := file.Stat(); err == nil {
+			size = max(size, info.Size()/mostParts+1)
+		}
+	}
+	return func(int) int64 { return size }
+}
 
 // part is a piece of an upload. Only the last is shorter than the rest, and it may be empty.
 type part struct {

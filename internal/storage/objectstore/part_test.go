@@ -2,10 +2,13 @@ package objectstore
 
 import (
 	"bytes"
+	"context"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"belay.dev/belay/internal/base/errs"
@@ -69,5 +72,57 @@ func TestSpoolWithoutAFolderSaysWhatItNeeds(t *testing.T) {
 	defer spool.close()
 	if _, err := spool.fill(bytes.NewReader(make([]byte, 5000)), 5000); !errs.Is(err, errs.DiskFull) {
 		t.Fatalf("got %v", err)
+	}
+}
+
+var r2 = Profile{
+	Provider: S3, Bucket: "bucket", ID: "dummy", Secret: "dummy-secret", Endpoint: "https://account.eu.r2.cloudflarestorage.com",
+}
+
+func TestPartsForR2AreOfOneSize(t *testing.T) {
+	const large = 200 << 30
+	file, err := os.Create(filepath.Join(t.TempDir(), "sparse"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	if err := file.Truncate(large); err != nil {
+		t.Fatal(err)
+	}
+	for source, holds := range map[io.Reader]int64{&bytes.Buffer{}: 156 << 30, file: large} {
+		sizeOf := partSizes(r2, source)
+		if sizeOf(1) != sizeOf(mostParts) || sizeOf(1)*mostParts < holds {
+			t.Errorf("%T: the parts have from %d to %d bytes", source, sizeOf(1), sizeOf(mostParts))
+		}
+	}
+}
+
+// sizeRecorder stands in for a store, so nothing is dialled.
+type sizeRecorder struct {
+	backend
+	mu    sync.Mutex
+	sizes map[int]int64
+}
+
+func (r *sizeRecorder) send(_ context.Context, _ Staged, part part) (string, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sizes[part.number] = part.size
+	return "etag", nil
+}
+
+func TestUploadToR2TakesItsPartSize(t *testing.T) {
+	store, err := Open(r2, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	recorder := &sizeRecorder{sizes: map[int]int64{}}
+	store.backend = recorder
+	_, err = store.Send(t.Context(), Staged{Profile: r2}, bytes.NewReader(make([]byte, spoolMemory+1)), func(int64) {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !maps.Equal(recorder.sizes, map[int]int64{1: spoolMemory, 2: 1}) {
+		t.Fatal(recorder.sizes)
 	}
 }

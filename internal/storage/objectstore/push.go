@@ -27,6 +27,8 @@ type Staged struct {
 	Whole bool  `json:"whole,omitempty"`
 	Size  int64 `json:"size,omitempty"`
 	Parts int   `json:"parts,omitempty"`
+	// ETags are what S3 has answered to each part, by its number.
+	ETags map[int]string `json:"etags,omitempty"`
 	// Withdrawn means that its path was deleted after the push.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 }
@@ -53,13 +55,13 @@ func (s *Store) Begin(ctx context.Context, path string) (Staged, error) {
 func (s *Store) Send(ctx context.Context, staged Staged, source io.Reader, sent func(bytes int64)) (Staged, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	up := &upload{store: s, staged: staged, sent: sent, fail: cancel, free: make(chan *spool, spools)}
+	up := &upload{store: s, staged: staged, sent: sent, fail: cancel, free: make(chan *spool, spools), etags: map[int]string{}}
 	whole := make(chan Staged, 1)
 	go func() { whole <- up.run(ctx, source) }()
 	select {
 	case result := <-whole:
 		if ctx.Err() == nil {
-			result.Route = s.network.route()
+			result.Route, result.ETags = s.network.route(), up.etags
 			return result, nil
 		}
 	case <-ctx.Done():
@@ -77,6 +79,9 @@ type upload struct {
 	senders sync.WaitGroup
 	// previous is closed when the part before has been sent.
 	previous chan struct{}
+
+	mu    sync.Mutex
+	etags map[int]string
 }
 
 func (u *upload) run(ctx context.Context, source io.Reader) Staged {
@@ -91,22 +96,24 @@ func (u *upload) run(ctx context.Context, source io.Reader) Staged {
 	}
 	defer u.senders.Wait()
 	whole := u.staged
+	sizeOf := partSizes(whole.Profile, source)
 	checksum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
 	source = io.TeeReader(source, checksum)
 	for !whole.Whole && ctx.Err() == nil {
 		spool := <-u.free
 		next := part{number: whole.Parts + 1, offset: whole.Size, data: spool}
 		var err error
-		next.size, err = spool.fill(source, partSize(next.number))
+		next.size, err = spool.fill(source, sizeOf(next.number))
 		switch {
 		case errs.IsPermanent(err):
 			u.fail(err)
 		case err != nil:
 			u.fail(errs.New(errs.Failed, "reading the data failed (%v); check its source", err))
 		case next.size > 0 && next.number > mostParts:
-			u.fail(errs.New(errs.Invalid, "it is larger than an object can be; split it"))
+			u.fail(errs.New(errs.Invalid, "it is larger than the %d GiB that fit into the store's %d parts; split it, or use a Repository",
+				whole.Size>>30, mostParts))
 		default:
-			next.last = next.size < partSize(next.number)
+			next.last = next.size < sizeOf(next.number)
 			next.checksum = checksum.Sum32()
 			whole.Size += next.size
 			whole.Whole = next.last
@@ -130,10 +137,20 @@ func (u *upload) start(ctx context.Context, next part, spool *spool) {
 		if previous != nil && u.staged.Profile.Provider == GCS {
 			<-previous
 		}
-		if err := u.store.retry(ctx, func() error { return u.store.backend.send(ctx, u.staged, next) }); err != nil {
+		if err := u.store.retry(ctx, func() error { return u.send(ctx, next) }); err != nil {
 			u.fail(fmt.Errorf("part %d: %w", next.number, err))
 			return
 		}
 		u.sent(next.size)
 	})
+}
+
+func (u *upload) send(ctx context.Context, next part) error {
+	etag, err := u.store.backend.send(ctx, u.staged, next)
+	if err == nil && etag != "" {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		u.etags[next.number] = etag
+	}
+	return err
 }

@@ -5,7 +5,9 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -92,39 +94,32 @@ func (b s3Backend) begin(ctx context.Context, staged *Staged) (err error) {
 	return b.translate(err)
 }
 
-func (b s3Backend) send(ctx context.Context, staged Staged, part part) error {
+func (b s3Backend) send(ctx context.Context, staged Staged, part part) (string, error) {
 	if part.size == 0 {
-		return nil
+		return "", nil
 	}
 	sum, err := part.md5()
 	if err != nil {
-		return err
+		return "", err
 	}
 	// The signature covers the MD5, so a second hash would add only time.
 	options := minio.PutObjectPartOptions{Md5Base64: base64.StdEncoding.EncodeToString(sum), DisableContentSha256: true}
-	_, err = b.core().PutObjectPart(ctx, b.bucket, staged.Key, staged.Upload, part.number, part.reader(), part.size, options)
-	return b.translate(err)
+	stored, err := b.core().PutObjectPart(ctx, b.bucket, staged.Key, staged.Upload, part.number, part.reader(), part.size, options)
+	return stored.ETag, b.translate(err)
 }
 
+// commit names the parts as the store has confirmed them. To list them would take a right that a key which may write need not have.
 func (b s3Backend) commit(ctx context.Context, staged Staged) error {
 	if staged.Size == 0 {
 		return b.commitEmpty(ctx, staged)
 	}
-	var parts []minio.CompletePart
-	var size int64
-	for page := (minio.ListObjectPartsResult{IsTruncated: true}); page.IsTruncated && len(parts) <= staged.Parts; {
-		var err error
-		if page, err = b.core().ListObjectParts(ctx, b.bucket, staged.Key, staged.Upload, page.NextPartNumberMarker, 1000); err != nil {
-			return b.translate(err)
-		}
-		for _, listed := range page.ObjectParts {
-			parts = append(parts, minio.CompletePart{PartNumber: listed.PartNumber, ETag: listed.ETag})
-			size += listed.Size
-		}
+	if len(staged.ETags) != staged.Parts {
+		return errs.New(errs.Damaged, "the store has confirmed %d of %d parts with an ETag; check the store, and run the backup again",
+			len(staged.ETags), staged.Parts)
 	}
-	if len(parts) != staged.Parts || size != staged.Size {
-		return errs.New(errs.Damaged, "the store has %d bytes in %d parts, and was sent %d in %d; check the store, and run the backup again",
-			size, len(parts), staged.Size, staged.Parts)
+	var parts []minio.CompletePart
+	for _, number := range slices.Sorted(maps.Keys(staged.ETags)) {
+		parts = append(parts, minio.CompletePart{PartNumber: number, ETag: staged.ETags[number]})
 	}
 	_, err := b.core().CompleteMultipartUpload(ctx, b.bucket, staged.Key, staged.Upload, parts, minio.PutObjectOptions{})
 	return b.translate(err)

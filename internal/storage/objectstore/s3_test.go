@@ -135,3 +135,18 @@ func TestPublisherTrustsWhatThePushTrusted(t *testing.T) {
 	b.reopen(profile, hasty)
 	b.want("x", "data")
 }
+
+func TestS3PushNeedsOnlyTheRightToPut(t *testing.T) {
+	b := newBucket(t, fakeS3)
+	b.inject(func(w http.ResponseWriter, r *http.Request, store http.Handler) {
+		if r.Method != http.MethodPut && r.Method != http.MethodPost {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		store.ServeHTTP(w, r)
+	})
+	data := testkit.Noise(1, partSize+5)
+	b.put("x", data)
+	b.fault.Store(nil)
+	b.want("x", data)
+}

@@ -30,7 +30,8 @@ type backend interface {
 
 	// begin may set Upload. What send has sent is not seen at the key before commit.
 	begin(ctx context.Context, staged *Staged) error
-	send(ctx context.Context, staged Staged, part part) error
+	// send returns the part's ETag, if commit needs that.
+	send(ctx context.Context, staged Staged, part part) (etag string, err error)
 	commit(ctx context.Context, staged Staged) error
 	// tidy frees what a commit leaves behind, and abort an upload that was not committed.
 	tidy(ctx context.Context, staged Staged) error
