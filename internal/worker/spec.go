@@ -39,6 +39,8 @@ type Pod struct {
 	Like *corev1.PodSpec
 	// Node, if set, is the only node that will do.
 	Node string
+	// Prefer is the node that the pod should run on, if there is a choice.
+	Prefer string
 	// Avoid are nodes that the pod should not run on, if there is a choice. AvoidLabels are labels of such nodes, such as their zone.
 	Avoid       []string
 	AvoidLabels []NodeLabel

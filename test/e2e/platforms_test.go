@@ -55,6 +55,17 @@ func TestQuotaThatDemandsLimits(t *testing.T) {
 	testkit.Equal(t, look(u, "copy", describe), before)
 }
 
+// The default limit is too small for restic, and the least request is more than the chart's.
+func TestLimitRangeLeavesAWorkerItsRoom(t *testing.T) {
+	u := tenant(t, cluster.Restricted)
+	u.Deploy(cluster.App{Name: "web", User: 1000})
+	u.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: team},
+  spec: {limits: [{type: Container, min: {cpu: 60m}, default: {cpu: '2', memory: 64Mi}, max: {memory: 1Gi}}]}}`)
+	u.AddRepository(cluster.S3.URL(cluster.Shared))
+	u.Sh("web-0", "head -c 200000000 /dev/urandom >/data/large")
+	backUpWeb(u, "limited").OK()
+}
+
 func TestPodSecurityThatForbidsRootIsNamedAtOnce(t *testing.T) {
 	u := tenant(t, cluster.Baseline)
 	u.AddRepository(cluster.S3.URL(cluster.Shared))

@@ -11,7 +11,7 @@ rules:
 - {apiGroups: [''], resources: [secrets], verbs: [get, list, create, update, delete]}
 - {apiGroups: [''], resources: [configmaps], verbs: [get, list, create, update, delete]}
 - {apiGroups: [''], resources: [persistentvolumeclaims], verbs: [get, list, create, patch, delete]}
-- {apiGroups: [''], resources: [events, resourcequotas], verbs: [list]}
+- {apiGroups: [''], resources: [events, limitranges, resourcequotas, services], verbs: [list]}
 - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [get, list, patch]}
 - {apiGroups: [belay.dev], resources: [blueprints, profiles, repositories, schedules, modules, moduletemplates, stacks, servers], verbs: [get, list]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list]}

@@ -32,7 +32,7 @@ type candidate struct {
 // Connect returns the one primary among the run's hosts. A backup also takes a replica that is the only host.
 func Connect(ctx context.Context, engine Engine, run *Run) (Server, error) {
 	run.Login = engine.Login(run)
-	found := survey(ctx, engine, run)
+	found := surveyThroughMesh(ctx, engine, run)
 	chosen, err := choose(found, run)
 	if i := slices.IndexFunc(found, func(c candidate) bool { return c.err != nil }); i >= 0 && err == nil && run.Env[protocol.EveryHostVariable] != "" {
 		err = errs.New(errs.CommandFailed, "cannot tell whether %s is a replica (%v); check that server", run.address(found[i].host), found[i].err)
@@ -56,17 +56,45 @@ func Connect(ctx context.Context, engine Engine, run *Run) (Server, error) {
 	return chosen.server, nil
 }
 
+// surveyThroughMesh first tries the Service by which a service mesh reaches the only pod, if there is one.
+func surveyThroughMesh(ctx context.Context, engine Engine, run *Run) []candidate {
+	service := run.meshHost()
+	if service == "" {
+		return survey(ctx, engine, run, run.Hosts)
+	}
+	byService := survey(ctx, engine, run, []string{service})
+	if byService[0].err == nil {
+		return byService
+	}
+	byPod := survey(ctx, engine, run, run.Hosts)
+	if byPod[0].err == nil {
+		return byPod
+	}
+	return append(byService, byPod...)
+}
+
+// meshHost returns the cluster IP that leads to the run's port of the application's pod. It returns nothing if the user has named a host.
+func (r *Run) meshHost() string {
+	for address := range strings.FieldsSeq(r.Env[protocol.MeshVariable]) {
+		host, port, _ := net.SplitHostPort(address)
+		if port == r.Port && slices.Equal(r.Hosts, []string{r.Env["BELAY_HOSTS"]}) {
+			return host
+		}
+	}
+	return ""
+}
+
 // survey logs in to each host. A restore tries again while there is no primary, and a server may still be starting.
-func survey(ctx context.Context, engine Engine, run *Run) []candidate {
+func survey(ctx context.Context, engine Engine, run *Run, hosts []string) []candidate {
 	patience := hostPatience
 	if run.Env["BELAY_HOSTS"] != "" {
 		patience = podPatience
 	}
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	found := make([]candidate, len(run.Hosts))
+	found := make([]candidate, len(hosts))
 	for first := true; ; first = false {
-		for i, host := range run.Hosts {
+		for i, host := range hosts {
 			if first || found[i].starting() {
 				found[i] = candidate{host: host}
 				if server, err := engine.Connect(ctx, run, host); err != nil {

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
@@ -100,5 +101,25 @@ func TestChoiceOfAServer(t *testing.T) {
 				testkit.Equal(t, server.closed, server != chosen)
 			}
 		})
+	}
+}
+
+func TestServiceOfAPodInAMeshComesFirst(t *testing.T) {
+	for _, c := range []struct{ host, pod, services, want string }{
+		{"locked", "locked", "other:2 service:1", "service"},
+		{"pod", "pod", "locked:1", "pod"},
+		{"pod", "pod", "other:2", "pod"},
+		{"named", "pod", "service:1", "named"},
+		{"locked2", "locked2", "locked1:1", "locked1:1: wrong password; locked2:1: wrong password"},
+	} {
+		supervisor := &fakeSupervisor{}
+		env := map[string]string{"BELAY_HOSTS": c.pod, protocol.MeshVariable: c.services}
+		run := &Run{Action: Backup, Hosts: []string{c.host}, Port: "1", Env: env, Log: io.Discard, Supervisor: supervisor}
+		chosen, err := Connect(t.Context(), &namedEngine{tries: map[string]int{}}, run)
+		if err != nil {
+			testkit.Contains(t, err.Error(), "("+c.want+")")
+			continue
+		}
+		testkit.Equal(t, []any{chosen.(*fakeServer).host, len(supervisor.warnings)}, []any{c.want, 0})
 	}
 }

@@ -11,6 +11,9 @@ const PodClone = "/belay-clone"
 // EveryHostVariable is set for a dump that stands in for the files of all replicas, so that it may pass over none of them.
 const EveryHostVariable = "BELAY_EVERY_HOST"
 
+// MeshVariable lists, as HOST:PORT, the Services by which a service mesh reaches the one pod of BELAY_HOSTS.
+const MeshVariable = "BELAY_MESH_ADDRESSES"
+
 // The outputs of the jobs for volumes.
 const (
 	// OutputToDump is files.Stored.ToDump.

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/internal/agent/protocol"
@@ -25,8 +24,11 @@ const (
 // adjustments change a pod so that admission takes it. Each is stored under the refusal that it answers.
 type adjustments map[string]func(*corev1.Pod)
 
+// refusedWithRoom stands for any other refusal of a pod whose limits were above a LimitRange's defaults. The next try has the defaults.
+const refusedWithRoom = "more than the default limits"
+
 // remedy changes the job, or adds an adjustment, so that another try may be admitted. It reports whether it has done either.
-func remedy(ctx context.Context, api client.Reader, namespace, refusal string, spec *worker.Spec, made adjustments) (_ adjustments, again bool) {
+func remedy(ctx context.Context, api client.Reader, namespace, refusal string, spec *worker.Spec, raised bool, made adjustments) (_ adjustments, again bool) {
 	says := func(text string) bool { return strings.Contains(refusal, text) && made[text] == nil }
 	with := func(text string, adjust func(*corev1.Pod)) (adjustments, bool) {
 		more := adjustments{text: adjust}
@@ -45,9 +47,9 @@ func remedy(ctx context.Context, api client.Reader, namespace, refusal string, s
 		_ = api.Get(ctx, client.ObjectKey{Name: namespace}, &found) // without its ranges, the refusal stands
 		return with(refusedByOpenShift, fitToRanges(found.Annotations))
 	case says(refusedByQuota):
-		var quotas corev1.ResourceQuotaList
-		_ = api.List(ctx, &quotas, client.InNamespace(namespace)) // without them, the limits are the usual ones
-		return with(refusedByQuota, fitToQuotas(quotas.Items))
+		return with(refusedByQuota, fitToQuotas(listQuotas(ctx, api, namespace)))
+	case raised:
+		return with(refusedWithRoom, func(*corev1.Pod) {})
 	}
 	return made, false
 }
@@ -100,48 +102,6 @@ func fitToRanges(annotations map[string]string) func(*corev1.Pod) {
 		eachContainer(pod, func(container *corev1.Container) {
 			if own := container.SecurityContext; own != nil {
 				own.RunAsUser = users.fit(own.RunAsUser)
-			}
-		})
-	}
-}
-
-// The bounds of the limits that a worker gets if a quota demands some.
-var (
-	leastLimits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("256Mi")}
-	usualLimits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2"), corev1.ResourceMemory: resource.MustParse("2Gi")}
-)
-
-// fitToQuotas gives each container the limits that a quota demands and no LimitRange supplies. It takes at most half of what is left.
-func fitToQuotas(quotas []corev1.ResourceQuota) func(*corev1.Pod) {
-	limits := usualLimits.DeepCopy()
-	for name, limit := range limits {
-		for _, quota := range quotas {
-			if hard, limited := quota.Status.Hard["limits."+name]; limited {
-				used := quota.Status.Used["limits."+name]
-				half := max((hard.MilliValue()-used.MilliValue())/2, new(leastLimits[name]).MilliValue())
-				limit = *resource.NewMilliQuantity(min(limit.MilliValue(), half), limit.Format)
-			}
-		}
-		if name == corev1.ResourceMemory {
-			limit.RoundUp(0)
-		}
-		limits[name] = limit
-	}
-	return func(pod *corev1.Pod) {
-		eachContainer(pod, func(container *corev1.Container) {
-			own := container.Resources.DeepCopy()
-			container.Resources.Limits, container.Resources.Requests = limits.DeepCopy(), leastLimits.DeepCopy()
-			maps.Copy(container.Resources.Requests, own.Requests)
-			for name, request := range container.Resources.Requests {
-				if limit, limited := limits[name]; limited && request.Cmp(limit) > 0 {
-					container.Resources.Limits[name] = request
-				}
-			}
-			maps.Copy(container.Resources.Limits, own.Limits)
-			for name, limit := range own.Limits {
-				if _, requested := own.Requests[name]; !requested {
-					container.Resources.Requests[name] = limit // as Kubernetes would have it
-				}
 			}
 		})
 	}

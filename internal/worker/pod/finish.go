@@ -92,7 +92,7 @@ func (f *follower) checkEnd(now time.Time) *workerEnd {
 		return &workerEnd{cause: errs.New(errs.WorkerLost, "its worker was killed")}
 	case f.pod != nil && !begun(f.pod) && !f.stoppedAt.IsZero():
 		return &workerEnd{cause: errs.New(errs.Interrupted, "interrupted before its pod had started")}
-	case f.stall != nil && f.stall.permanent && now.Sub(f.stall.since) >= stallPatience:
+	case f.stall != nil && f.stall.permanent && now.Sub(f.stall.since) >= f.stall.patience():
 		return &workerEnd{cause: f.stall.cause}
 	case f.stall != nil && !begun(f.pod) && f.givesUp(now):
 		return &workerEnd{cause: f.stall.cause}

@@ -102,3 +102,37 @@ func TestOnlyCollectDeletesWhatACrashHasLeft(t *testing.T) {
 	testkit.Must(t, r.Collect(t.Context(), id))
 	testkit.Equal(t, left(), 0)
 }
+
+func TestPullIsWaitedForWhileItsRegistryIsBusy(t *testing.T) {
+	const backOff = `Back-off pulling image "db:429"`
+	for _, c := range []struct {
+		reason, message, event string
+		busy                   bool
+	}{
+		{"ErrImagePull", "unexpected status: 429 Too Many Requests", "", true},
+		{"ErrImagePull", "pull QPS exceeded", "", true},
+		{"RegistryUnavailable", "image pull failed", "", true},
+		{"ImagePullBackOff", backOff, "503 Service Unavailable", true},
+		{"ImagePullBackOff", backOff, "toomanyrequests: You have reached your pull rate limit", true},
+		{"ImagePullBackOff", backOff, "db:429: not found", false},
+		{"ErrImagePull", "401 Unauthorized", "503 Service Unavailable", false},
+	} {
+		pod := &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{
+			Name: containerName, Image: "db:429", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: c.reason, Message: c.message}},
+		}}}}
+		f, now := &follower{pod: pod, known: &record{}, transcript: &protocol.Transcript{}}, time.Unix(1000, 0)
+		f.setStall(stallOf(pod, []corev1.Event{{Message: "Error: " + c.reason}, {Message: `Failed to pull image "db:429": ` + c.event}}), now)
+		waits, end := f.checkEnd(now.Add(time.Minute)) == nil, f.checkEnd(now.Add(10*time.Minute))
+		if waits != c.busy || end == nil || !errs.Is(end.cause, errs.ImageUnavailable) {
+			t.Errorf("%+v: waits: %t, ends: %+v", c, waits, end)
+		}
+	}
+}
+
+func TestPreferredNodeIsNotRequired(t *testing.T) {
+	pod, err := (&Runner{Image: "belay"}).build(worker.ID{}, &worker.Spec{Pod: worker.Pod{Prefer: "node-2"}})
+	testkit.Must(t, err)
+	testkit.Equal(t, pod.Spec.Affinity.NodeAffinity, &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{
+		{Weight: 100, Preference: corev1.NodeSelectorTerm{MatchFields: byName(corev1.NodeSelectorOpIn, "node-2")}},
+	}})
+}

@@ -31,6 +31,9 @@ func setScheduling(spec *corev1.PodSpec, wanted worker.Pod) {
 			corev1.PreferredSchedulingTerm{Weight: 100, Preference: term})
 		spec.Affinity.NodeAffinity = nodes
 	}
+	if wanted.Prefer != "" {
+		prefer(corev1.NodeSelectorTerm{MatchFields: byName(corev1.NodeSelectorOpIn, wanted.Prefer)})
+	}
 	for _, node := range wanted.Avoid {
 		prefer(corev1.NodeSelectorTerm{MatchFields: byName(corev1.NodeSelectorOpNotIn, node)})
 	}

@@ -18,11 +18,17 @@ import (
 const (
 	// stallPatience lets the kubelet try again once or twice, and a Secret arrive that was applied with the run.
 	stallPatience = 20 * time.Second
-	eventPoll     = 2 * time.Second
+	// registryPatience covers six of the kubelet's tries to pull an image, whose pauses double from 10 seconds.
+	registryPatience = 6 * time.Minute
+	eventPoll        = 2 * time.Second
 )
 
 // awaitsVolume matches what the scheduler says of any pod whose new PVC is still being made.
 var awaitsVolume = regexp.MustCompile(`ephemeral volume controller|unbound immediate`)
+
+// busyRegistry matches the failures of a pull that say nothing about the image, and that usually pass.
+var busyRegistry = regexp.MustCompile(`(?i)too ?many ?requests|QPS exceeded|rate exceeded|internal server error|bad gateway|` +
+	`(service|registry) ?unavailable|gateway time-?out|handshake timeout|:\d+: i/o timeout|deadline exceeded|connection reset|unexpected EOF`)
 
 // stall is what keeps a pod from starting.
 type stall struct {
@@ -31,7 +37,9 @@ type stall struct {
 	permanent bool
 	// storage means that a driver has failed to make or attach a volume.
 	storage bool
-	since   time.Time
+	// registry means that an image's registry is busy or failing, so that a permanent stall gets more time.
+	registry bool
+	since    time.Time
 }
 
 // warnings lists the pod's warning events, newest first. The kubelet says there why it cannot mount a volume. If they cannot be read, a
@@ -84,10 +92,8 @@ func stallOf(pod *corev1.Pod, warnings []corev1.Event) *stall {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		switch waiting := status.State.Waiting; {
 		case waiting == nil || waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing":
-		case strings.Contains(waiting.Reason, "Image"):
-			return &stall{permanent: true, cause: errs.New(errs.ImageUnavailable,
-				"cannot pull the image %s (%s: %s); check its name and the pull secrets",
-				status.Image, waiting.Reason, waiting.Message)}
+		case strings.Contains(waiting.Reason, "Image") || waiting.Reason == "RegistryUnavailable":
+			return pullStall(status.Image, waiting, warnings)
 		default:
 			return &stall{permanent: true, cause: errs.New(errs.PodNotStarted,
 				"its container cannot start (%s: %s); create what is missing, or change podOverride",
@@ -108,6 +114,30 @@ func stallOf(pod *corev1.Pod, warnings []corev1.Event) *stall {
 		}
 	}
 	return nil
+}
+
+// pullStall explains a pull that has failed. While the kubelet backs off, only its last event may have the cause.
+func pullStall(image string, waiting *corev1.ContainerStateWaiting, warnings []corev1.Event) *stall {
+	why := waiting.Reason + ": " + waiting.Message
+	last := slices.IndexFunc(warnings, func(e corev1.Event) bool { return strings.HasPrefix(e.Message, `Failed to pull image "`+image) })
+	if waiting.Reason == "ImagePullBackOff" && last >= 0 {
+		why = waiting.Reason + ": " + warnings[last].Message
+	}
+	found := &stall{permanent: true, registry: busyRegistry.MatchString(why)}
+	cure := "check its name and the pull secrets"
+	if found.registry {
+		cure = "check the registry, its rate limit, and that the node can reach it"
+	}
+	found.cause = errs.New(errs.ImageUnavailable, "cannot pull the image %s (%s); %s", image, why, cure)
+	return found
+}
+
+// patience is how long a permanent stall may last.
+func (s *stall) patience() time.Duration {
+	if s.registry {
+		return registryPatience
+	}
+	return stallPatience
 }
 
 func has(pod *corev1.Pod, condition corev1.PodConditionType, status corev1.ConditionStatus) bool {

@@ -83,6 +83,11 @@ func (r *Runner) createPod(ctx context.Context, s account.Session, id worker.ID,
 	if len(pod.Spec.ImagePullSecrets) > 0 && s.Get(ctx, accountKey, &as) == nil {
 		pod.Spec.ImagePullSecrets = union(pod.Spec.ImagePullSecrets, as.ImagePullSecrets)
 	}
+	var room corev1.ResourceList
+	if spec.Restic != nil && made[refusedWithRoom] == nil {
+		room = resticLimits
+	}
+	raised := fitToLimitRanges(ctx, s, pod, room)
 	for _, adjust := range made {
 		adjust(pod)
 	}
@@ -94,7 +99,7 @@ func (r *Runner) createPod(ctx context.Context, s account.Session, id worker.ID,
 		}
 		return nil, apierrors.NewInternalError(errors.New("that of an earlier try has not gone yet"))
 	case apierrors.IsForbidden(err):
-		if remedied, again := remedy(ctx, s, pod.Namespace, err.Error(), spec, made); again {
+		if remedied, again := remedy(ctx, s, pod.Namespace, err.Error(), spec, raised, made); again {
 			return r.createPod(ctx, s, id, spec, remedied)
 		}
 		return pod, err

@@ -74,9 +74,15 @@ func runLikeApplication(ctx context.Context, call function.Call, spec *worker.Sp
 		}
 	}
 	settings["BELAY_HOSTS"], settings["BELAY_PORTS"] = addresses(pods, container)
+	if len(pods) == 1 {
+		settings[protocol.MeshVariable] = strings.Join(meshAddresses(ctx, call.API, pod, container), " ")
+	}
 	spec.Env = function.Overlay(settings, spec.Env)
 	spec.Pod.Namespace = pod.Namespace
-	spec.Pod.Image = cmp.Or(spec.Pod.Image, workload.RunningImage(pod, container))
+	if spec.Pod.Image == "" {
+		// That node has the image, which its registry may no longer have.
+		spec.Pod.Image, spec.Pod.Prefer = workload.RunningImage(pod, container), pod.Spec.NodeName
+	}
 	spec.Pod.Like = &pod.Spec
 	spec.Env[protocol.ImageVariable] = workload.RunningImage(pod, container)
 	if as := workload.IdentityOf(pod, container); as.NonRoot() {
