@@ -36,7 +36,8 @@ const (
 	StatusBuild  = "BUILD"
 	StatusActive = "ACTIVE"
 	StatusError  = "ERROR"
-	// StatusUnknown means that the server's cell does not answer. Nova then leaves out all other fields, including the marks.
+	// StatusUnknown means that Nova cannot tell the server's state, so its marks may be missing too. At Belay's microversion, a server whose
+	// cell does not answer is left out of lists instead.
 	StatusUnknown = "UNKNOWN"
 )
 
