@@ -1,11 +1,11 @@
 package kando
 
 import (
-	"bufio"
 	"context"
 	"io"
 	"os"
 	"os/exec"
+	"sync"
 	"syscall"
 
 	"belay.dev/belay/internal/agent/protocol"
@@ -29,32 +29,42 @@ func backupStream(ctx context.Context, t *transfer) error {
 	if err != nil {
 		return err
 	}
-	if err := producer.Start(); err != nil {
-		return t.commandError(err, nothingStored)
+	// stop may come at any time, and must not miss a producer that is just starting.
+	var starting sync.Mutex
+	stopped := false
+	start := func() error {
+		starting.Lock()
+		defer starting.Unlock()
+		if stopped {
+			return context.Canceled
+		}
+		return producer.Start()
 	}
 	stop := func() {
-		_ = producer.Process.Signal(syscall.SIGTERM)
+		starting.Lock()
+		defer starting.Unlock()
+		stopped = true
+		if producer.Process != nil {
+			_ = producer.Process.Signal(syscall.SIGTERM)
+		}
 		_ = pipe.Close()
 	}
 	defer stop()
 
-	// restic would save an empty snapshot, so it starts only once there is something to save.
-	output := bufio.NewReaderSize(pipe, 64<<10)
-	if _, err := output.Peek(1); err != nil {
-		if err := producer.Wait(); err != nil {
-			return t.commandError(err, nothingStored)
-		}
-		return errs.New(errs.NothingStored, "%s printed nothing%s; it has to write the data to standard output", t.command[0], nothingStored)
-	}
-
 	part, added, err := streams.Store(ctx, t.job.Restic, t.job.Run, t.name, func(restic io.Writer) (int64, error) {
+		if err := start(); err != nil {
+			return 0, t.commandError(err, nothingStored)
+		}
 		// Through TeeReader, so that the copy is in large pieces.
-		size, err := io.CopyBuffer(restic, io.TeeReader(output, t.counter()), make([]byte, 64<<10))
+		size, err := io.CopyBuffer(restic, io.TeeReader(pipe, t.counter()), make([]byte, 64<<10))
 		if err != nil {
 			return size, err
 		}
 		if err := producer.Wait(); err != nil {
 			return size, t.commandError(err, nothingStored)
+		}
+		if size == 0 {
+			return 0, errs.New(errs.NothingStored, "%s printed nothing%s; it has to write the data to standard output", t.command[0], nothingStored)
 		}
 		return size, nil
 	}, stop)

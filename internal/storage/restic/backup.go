@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os/exec"
+	"sync"
 	"time"
 
 	"belay.dev/belay/internal/base/errs"
@@ -31,11 +32,15 @@ type Backup struct {
 
 	Stream string
 	Stdin  io.Reader
+	// WhenReady has BackupFrom begin to write only once restic has its lock and its index, which can take minutes.
+	WhenReady bool
 	// Runner, if set, runs restic and supplies its standard input.
 	Runner Runner
 
 	// Reread reads every file, also those whose size and times are as in the previous snapshot.
 	Reread bool
+	// IgnoreInode compares a file with the previous snapshot by its size and modification time alone.
+	IgnoreInode bool
 	// Fast takes restic's fastest compression, unless the repository's variables choose one.
 	Fast bool
 	// Impatient gives up on a failing store after a few tries.
@@ -80,6 +85,9 @@ func (c *Client) Backup(ctx context.Context, backup Backup) (Summary, error) {
 // stop has to end write, if restic ends first.
 func (c *Client) BackupFrom(ctx context.Context, backup Backup, write func(io.Writer) (int64, error), stop func()) (Summary, error) {
 	var size int64
+	if backup.WhenReady {
+		backup.Report, write, stop = holdUntilReady(backup.Report, write, stop)
+	}
 	backup.Fast, backup.Runner = true, func(cmd *exec.Cmd) error {
 		return safepipe.Run(cmd, func(input io.Writer) (err error) {
 			size, err = write(input)
@@ -93,6 +101,30 @@ func (c *Client) BackupFrom(ctx context.Context, backup Backup, write func(io.Wr
 	return summary, err
 }
 
+// holdUntilReady makes write wait for restic's first report of progress, which comes only when it reads its input.
+func holdUntilReady(report func(progress.Sample), write func(io.Writer) (int64, error), stop func(),
+) (func(progress.Sample), func(io.Writer) (int64, error), func()) {
+	ready := make(chan bool, 1)
+	var once sync.Once
+	release := func(reads bool) { once.Do(func() { ready <- reads }) }
+	firstReport := func(sample progress.Sample) {
+		release(true)
+		if report != nil {
+			report(sample)
+		}
+	}
+	heldWrite := func(out io.Writer) (int64, error) {
+		if reads := <-ready; !reads {
+			return 0, safepipe.ErrNotRead
+		}
+		return write(out)
+	}
+	return firstReport, heldWrite, func() {
+		release(false)
+		stop()
+	}
+}
+
 // backup runs restic once. With no flag for the parent, restic reads every snapshot to choose one.
 func (c *Client) backup(ctx context.Context, backup Backup, parentFlag string) (Summary, *diagnosis, error) {
 	args := []string{"backup", "--host=" + backup.Host}
@@ -101,6 +133,9 @@ func (c *Client) backup(ctx context.Context, backup Backup, parentFlag string) (
 	}
 	if parentFlag != "" {
 		args = append(args, parentFlag)
+	}
+	if backup.IgnoreInode {
+		args = append(args, "--ignore-inode")
 	}
 	if backup.Fast && c.Repository.Env["RESTIC_COMPRESSION"] == "" {
 		args = append(args, "--compression=fastest")

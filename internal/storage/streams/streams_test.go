@@ -302,3 +302,25 @@ func TestStagedStreamCountsAsItIsLoaded(t *testing.T) {
 	}
 	testkit.Equal(t, counted, []int64{200, 600, 600, 1000})
 }
+
+func TestStoreStartsItsProducerOnlyWhenResticReads(t *testing.T) {
+	f := newFixture(t)
+	produce := func(out io.Writer) (int64, error) {
+		locks, err := os.ReadDir(f.Path("repo/locks"))
+		if len(locks) == 0 {
+			return 0, errors.Join(err, errors.New("the producer was started before restic had its lock"))
+		}
+		n, err := io.WriteString(out, "dump")
+		return int64(n), err
+	}
+	part, _, err := Store(f.ctx, f.writer.Client, f.writer.Run, "dump", produce, func() {})
+	testkit.Must(t, err)
+	testkit.Equal(t, part.Bytes, 4)
+
+	f.writer.Client.Repository.Password = "another"
+	_, _, err = Store(f.ctx, f.writer.Client, f.writer.Run, "dump", func(io.Writer) (int64, error) {
+		t.Error("the producer was started for a repository that does not open")
+		return 0, nil
+	}, func() {})
+	testkit.Equal(t, errs.From(err).Reason, errs.WrongPassword)
+}

@@ -109,7 +109,7 @@ func (w *Writer) limit() int64 {
 }
 
 func (w *Writer) storeAlone(ctx context.Context, name string, data io.Reader, stop func()) error {
-	part, added, err := Store(ctx, w.Client, w.Run, name, func(out io.Writer) (int64, error) {
+	part, added, err := store(ctx, w.Client, w.Run, name, false, func(out io.Writer) (int64, error) {
 		return io.CopyBuffer(struct{ io.Writer }{out}, struct{ io.Reader }{data}, make([]byte, copyBuffer))
 	}, stop)
 	if err == nil {
@@ -119,12 +119,19 @@ func (w *Writer) storeAlone(ctx context.Context, name string, data io.Reader, st
 }
 
 // Store gives one stream a snapshot of its own, only if write succeeds. It also returns the bytes that were added to the repository.
+// It calls write only when restic is ready to read, since a server drops a reader that stalls.
 // If restic ends first, Store calls stop, which must make write return.
 func Store(ctx context.Context, client *restic.Client, run backup.Run, name string,
 	write func(io.Writer) (int64, error), stop func(),
 ) (backup.Part, int64, error) {
+	return store(ctx, client, run, name, true, write, stop)
+}
+
+func store(ctx context.Context, client *restic.Client, run backup.Run, name string, whenReady bool,
+	write func(io.Writer) (int64, error), stop func(),
+) (backup.Part, int64, error) {
 	part := streamPart(name, 0)
-	summary, err := client.BackupFrom(ctx, restic.Backup{Host: run.Host, Tags: run.PartTags(part), Stream: part.Path}, write, stop)
+	summary, err := client.BackupFrom(ctx, restic.Backup{Host: run.Host, Tags: run.PartTags(part), Stream: part.Path, WhenReady: whenReady}, write, stop)
 	part.Snapshot, part.Bytes = summary.SnapshotID, summary.Bytes
 	return part, summary.AddedPacked, err
 }
