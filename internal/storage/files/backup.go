@@ -52,6 +52,8 @@ type Request struct {
 	Excludes []string `json:"excludes,omitempty"`
 	// AcceptLive lets a copy count as good although a database in it was written to, or moved files are missing from it.
 	AcceptLive bool `json:"acceptLive,omitempty"`
+	// IgnoreInode takes a file for unchanged if its size and modification time are, for storage whose inode numbers change with each mount.
+	IgnoreInode bool `json:"ignoreInode,omitempty"`
 	// SelfContained means that no other copy is of the same moment, so a database needs its log and its tablespaces among these sources.
 	SelfContained bool `json:"selfContained,omitempty"`
 	// Dumpable names engines in order of preference. If the sources have a running server of one, nothing is copied.
@@ -153,6 +155,11 @@ func (m Mover) prepare(source Source, patterns []string) (part backup.Part, excl
 		excludes = anchor("/"+lostAndFound, part, part.Path)
 	}
 	if part.Kind == backup.Directory {
+		snapshots := snapshotDirsIn(part.Path)
+		for _, name := range snapshots {
+			fmt.Fprintf(m.Log, "leaving out %s, where the storage shows its snapshots\n", filepath.Join(part.Path, name))
+		}
+		excludes = append(excludes, escapeAll(part.Path, snapshots)...)
 		for _, pattern := range patterns {
 			excludes = append(excludes, anchor(pattern, part, part.Path)...)
 		}

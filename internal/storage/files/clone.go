@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -48,7 +49,7 @@ func (m Mover) CopyClone(ctx context.Context, clone string, part backup.Part, to
 	}
 	copier := &treeCopier{report: m.Report, links: map[uint64]string{}}
 	var owners Owners
-	err := volume{root: clone}.walk(func(_ string, info fs.FileInfo) error {
+	err := volumeAt(clone).walk(func(_ string, info fs.FileInfo) error {
 		owners.add(ownerOf(info))
 		if info.Mode().IsRegular() {
 			copier.total += info.Size()
@@ -58,7 +59,7 @@ func (m Mover) CopyClone(ctx context.Context, clone string, part backup.Part, to
 	if err := cmp.Or(err, CheckClone(clone, part), owners.checkSelf(filepath.Base(to.To))); err != nil {
 		return err
 	}
-	target := volume{root: to.To}
+	target := volumeAt(to.To)
 	if err := m.clearObstacles(target); err != nil {
 		return err
 	}
@@ -85,7 +86,7 @@ func (c *treeCopier) copyTop(ctx context.Context, from, to string) error {
 	for _, name := range aclAttributes {
 		_ = unix.Removexattr(to, name) // new files would inherit it
 	}
-	if err := c.copyChildren(ctx, from, to, lostAndFound); err != nil {
+	if err := c.copyChildren(ctx, from, to, reservedIn(from)...); err != nil {
 		return err
 	}
 	if user, _ := ownerOf(info); mayChangeTop(to, user) {
@@ -94,10 +95,10 @@ func (c *treeCopier) copyTop(ctx context.Context, from, to string) error {
 	return nil
 }
 
-func (c *treeCopier) copyChildren(ctx context.Context, from, to, skipped string) error {
+func (c *treeCopier) copyChildren(ctx context.Context, from, to string, skipped ...string) error {
 	entries, err := os.ReadDir(from)
 	for _, entry := range entries {
-		if err == nil && entry.Name() != skipped {
+		if err == nil && !slices.Contains(skipped, "/"+entry.Name()) {
 			err = cmp.Or(context.Cause(ctx), c.copyEntry(ctx, filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())))
 		}
 	}
@@ -121,7 +122,7 @@ func (c *treeCopier) copyEntry(ctx context.Context, from, to string) error {
 		return nil
 	case fs.ModeDir:
 		if err = os.Mkdir(to, 0o700); err == nil {
-			err = c.copyChildren(ctx, from, to, "")
+			err = c.copyChildren(ctx, from, to)
 		}
 	case fs.ModeSymlink:
 		var target string

@@ -56,6 +56,7 @@ func checkDelete(placements []Placement, to Destination) error {
 		return nil
 	}
 	var stray string
+	snapshots := snapshotDirsIn(to.To)
 	// The slash makes the walk follow a destination that is a link.
 	err := filepath.WalkDir(to.To+"/", func(name string, entry fs.DirEntry, err error) error {
 		name = filepath.Clean(name)
@@ -64,7 +65,8 @@ func checkDelete(placements []Placement, to Destination) error {
 			return err
 		case slices.ContainsFunc(placements, func(p Placement) bool { return realpath.Within(name, p.Path) }):
 			return nil
-		case entry.IsDir() && (entry.Name() == lostAndFound || strings.HasPrefix(entry.Name(), StagingPrefix)):
+		case entry.IsDir() && (entry.Name() == lostAndFound || strings.HasPrefix(entry.Name(), StagingPrefix)),
+			slices.Contains(snapshots, strings.TrimPrefix(name, filepath.Clean(to.To))):
 			return fs.SkipDir
 		}
 		stray = name

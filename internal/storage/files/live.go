@@ -194,6 +194,8 @@ func (b *liveBackup) store(ctx context.Context, made *liveCopy) error {
 	}
 	request := restic.Backup{
 		Host: b.run.Host, Tags: b.run.PartTags(made.part), Path: made.part.Path, Excludes: made.leftOut(), Report: b.Report,
+		// A repeat is on the same mount, and has to take every change that the scans have seen.
+		IgnoreInode: b.IgnoreInode && made.part.Snapshot == "",
 	}
 	switch paths, bytes := made.misleading(); {
 	case len(paths) == 0:

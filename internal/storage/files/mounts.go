@@ -68,6 +68,7 @@ func holdsData(path string) bool {
 		return false
 	}
 	defer directory.Close()
-	names, _ := directory.Readdirnames(2) // restic reports a directory that cannot be read
-	return slices.ContainsFunc(names, func(name string) bool { return name != lostAndFound })
+	reserved := reservedIn(path)
+	names, _ := directory.Readdirnames(len(reserved) + 1) // restic reports a directory that cannot be read
+	return slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(reserved, "/"+name) })
 }

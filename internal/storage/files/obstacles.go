@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"belay.dev/belay/internal/base/errs"
@@ -66,6 +67,9 @@ func (o obstacles) clear() error {
 	err := filepath.WalkDir(o.root, func(path string, entry fs.DirEntry, _ error) error {
 		if entry == nil || !entry.IsDir() {
 			return nil
+		}
+		if path != o.root && o.spares(strings.TrimPrefix(path, o.root)) {
+			return fs.SkipDir
 		}
 		if info, err := entry.Info(); err == nil && ownedBySelf(info) && info.Mode().Perm()&0o700 != 0o700 {
 			return os.Chmod(path, info.Mode()|0o700)

@@ -115,8 +115,9 @@ func explainUnreadable(root string, err error) error {
 		return err
 	}
 	var owners Owners
+	source := volumeAt(root)
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, _ error) error {
-		if entry == nil || entry.Name() == lostAndFound {
+		if entry == nil || entry.Name() == lostAndFound || source.spares(strings.TrimPrefix(path, root)) {
 			return fs.SkipDir
 		}
 		if info, err := entry.Info(); err == nil && info.Mode()&fs.ModeSymlink == 0 && syscall.Access(path, readable) != nil {

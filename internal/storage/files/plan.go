@@ -181,7 +181,8 @@ func occupied(directory string) (bool, error) {
 	if err != nil {
 		return false, errs.New(errs.Invalid, "cannot use the destination (%v); choose another with --to", err)
 	}
+	reserved := reservedIn(directory)
 	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		return entry.Name() != lostAndFound && !strings.HasPrefix(entry.Name(), StagingPrefix)
+		return !slices.Contains(reserved, "/"+entry.Name()) && !strings.HasPrefix(entry.Name(), StagingPrefix)
 	}), nil
 }

@@ -183,7 +183,7 @@ func (r *restoration) write(ctx context.Context) error {
 	for _, placement := range r.direct {
 		part := placement.Part
 		request := restic.Restore{Snapshot: part.Snapshot, Dir: part.Path, Target: placement.Path, Delete: r.to.Delete}
-		request.Keep = []string{stagingPattern, "/" + lostAndFound}
+		request.Keep = append(escapeAll("", reservedIn(placement.Path)), stagingPattern)
 		if request.Delete {
 			if err := r.clearIfEmpty(ctx, request); err != nil {
 				return err

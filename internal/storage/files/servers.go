@@ -149,11 +149,12 @@ func (db DatabaseFiles) dataPatterns() (patterns []string, extras bool) {
 	for _, pattern := range db.layout.data {
 		patterns = append(patterns, path.Join(top, pattern))
 	}
-	known := slices.Concat(db.layout.data, db.layout.settings, db.layout.spared, []string{lostAndFound})
+	known := slices.Concat(db.layout.data, db.layout.settings, db.layout.spared)
+	reserved := reservedIn(db.Path)
 	entries, _ := os.ReadDir(db.Path) // restic reports a directory that cannot be read
 	for _, entry := range entries {
 		switch {
-		case matchesAny(known, entry.Name()):
+		case matchesAny(known, entry.Name()) || slices.Contains(reserved, "/"+entry.Name()):
 		case entry.IsDir() && db.Blueprint != "postgres" && holdsTables(filepath.Join(db.Path, entry.Name())):
 			patterns = append(patterns, path.Join(top, globEscaper.Replace(entry.Name())))
 		default:

@@ -20,9 +20,6 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// lostAndFound belongs to the file system. It is neither backed up from a volume nor removed from one.
-const lostAndFound = "lost+found"
-
 // Modes for access(2).
 const (
 	readable   = 4
@@ -32,11 +29,14 @@ const (
 // volume is a mounted PVC.
 type volume struct {
 	root string
-	// spared are the paths, counted from the root, of a database server whose dump is loaded afterwards. A restore leaves them as they are.
+	// spared are the paths, counted from the root, that a restore leaves as they are: the storage's snapshots, and the files of a database
+	// server whose dump is loaded afterwards.
 	spared []string
 	// forced means that the storage gives each file an owner of its own choosing.
 	forced bool
 }
+
+func volumeAt(root string) volume { return volume{root: root, spared: snapshotDirsIn(root)} }
 
 // spares reports whether a restore leaves a path alone. The name counts from the root.
 func (v volume) spares(name string) bool {
@@ -63,7 +63,7 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 	if err != nil {
 		return err
 	}
-	part, target := placements[0].Part, volume{root: to.To}
+	part, target := placements[0].Part, volumeAt(to.To)
 	if to.Extras {
 		return m.restoreExtras(ctx, part, to.To)
 	}
@@ -76,7 +76,7 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 	}
 	whole := part.Kind == backup.Directory && !chosen
 	if part.Dump != nil {
-		target.spared = part.Dump.Paths
+		target.spared = append(target.spared, part.Dump.Paths...)
 	}
 	switch {
 	case chosen:
@@ -118,10 +118,7 @@ func (m Mover) replaceVolume(ctx context.Context, placement Placement, target vo
 	}
 	request := restic.Restore{
 		Snapshot: part.Snapshot, Dir: part.Path, Target: target.root, Sparse: sparse || !part.Dense, Report: m.Report,
-		Delete: true, Keep: []string{"/" + lostAndFound}, LeaveAttribute: selinuxAttribute,
-	}
-	for _, name := range target.spared {
-		request.Keep = append(request.Keep, globEscaper.Replace(name))
+		Delete: true, Keep: append(escapeAll("", target.spared), "/"+lostAndFound), LeaveAttribute: selinuxAttribute,
 	}
 	if part.Files == 0 || part.Dump != nil {
 		if err := m.clearIfEmpty(ctx, request); err != nil {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/storage/backup"
 )
 
 // Watch tells whether some databases are written to while separate snapshots are cut. A hook may hold nothing, and the data and the log
@@ -18,7 +17,7 @@ func WatchSplit(ctx context.Context, sources []Source) *Watch {
 	sourcesWith := map[string]map[string]bool{}
 	for _, source := range sources {
 		found := newClues()
-		if seen, err := takeInventory(ctx, source.Path, anchor("/"+lostAndFound, backup.Part{}, source.Path), found); err != nil || seen.unreadable != "" {
+		if seen, err := takeInventory(ctx, source.Path, escapeAll(source.Path, reservedIn(source.Path)), found); err != nil || seen.unreadable != "" {
 			return nil
 		}
 		for _, db := range found.databases() {

@@ -4,7 +4,7 @@ metadata:
   name: files
 actions:
   backup:
-    optionNames: [exclude, acceptLive]
+    optionNames: [exclude, acceptLive, ignoreInode]
     phases:
     - name: backup
       func: BackupFiles
@@ -12,8 +12,9 @@ actions:
         path: '{{ .Path }}'
         exclude: '{{ index .Options "exclude" }}'
         acceptLive: '{{ index .Options "acceptLive" }}'
+        ignoreInode: '{{ index .Options "ignoreInode" }}'
   restore:
-    optionNames: [exclude, acceptLive] # carried over from the backup, and not used
+    optionNames: [exclude, acceptLive, ignoreInode] # carried over from the backup, and not used
     phases:
     - name: restore
       func: RestoreFiles

@@ -4,13 +4,14 @@ metadata:
   name: volumes
 actions:
   backup:
-    optionNames: [exclude, acceptLive, snapshot, keepSnapshots, stop, hooks, dump, objects, excludeKinds, root, runAsUser, runAsGroup, user, secret, secretKey, port, tls]
+    optionNames: [exclude, acceptLive, ignoreInode, snapshot, keepSnapshots, stop, hooks, dump, objects, excludeKinds, root, runAsUser, runAsGroup, user, secret, secretKey, port, tls]
     phases:
     - name: backup
       func: BackupVolumes
       args:
         exclude: '{{ index .Options "exclude" }}'
         acceptLive: '{{ index .Options "acceptLive" }}'
+        ignoreInode: '{{ index .Options "ignoreInode" }}'
         snapshot: '{{ index .Options "snapshot" }}'
         keepSnapshots: '{{ index .Options "keepSnapshots" }}'
         hooks: '{{ index .Options "hooks" }}'

@@ -21,9 +21,11 @@ import (
 )
 
 var backupVolumes = function.Function{
-	Name:     "BackupVolumes",
-	Optional: function.WithPodArgs(append([]string{"exclude", "acceptLive", "snapshot", "keepSnapshots", "stop", "hooks", "dump"}, volume.UserOptionNames...)...),
-	Weight:   function.DividedWeight, Mode: function.Cluster, Stores: true, ReportsFirstWrite: true,
+	Name: "BackupVolumes",
+	Optional: function.WithPodArgs(append([]string{
+		"exclude", "acceptLive", "ignoreInode", "snapshot", "keepSnapshots", "stop", "hooks", "dump",
+	}, volume.UserOptionNames...)...),
+	Weight: function.DividedWeight, Mode: function.Cluster, Stores: true, ReportsFirstWrite: true,
 	Divide: divideVolumes,
 	Kind: function.Job{
 		FromArgs: function.Prepares(prepareSource),

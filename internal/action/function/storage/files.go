@@ -15,7 +15,7 @@ import (
 
 var (
 	backupFiles = function.Function{
-		Name: "BackupFiles", Required: []string{"path"}, Optional: []string{"exclude", "acceptLive"},
+		Name: "BackupFiles", Required: []string{"path"}, Optional: []string{"exclude", "acceptLive", "ignoreInode"},
 		Weight: function.HeavyWeight, Mode: function.Standalone, Stores: true,
 		Kind: function.Job{FromArgs: function.Prepares(prepareBackupFiles)},
 	}
@@ -31,9 +31,9 @@ var (
 )
 
 type filesArgs struct {
-	Path, To   string
-	Exclude    []string
-	AcceptLive bool
+	Path, To                string
+	Exclude                 []string
+	AcceptLive, IgnoreInode bool
 }
 
 func prepareBackupFiles(args filesArgs, spec *worker.Spec) error {
@@ -47,7 +47,7 @@ func prepareBackupFiles(args filesArgs, spec *worker.Spec) error {
 
 func prepareSource(args filesArgs, spec *worker.Spec) error {
 	spec.Files.Excludes = function.Patterns(args.Exclude)
-	spec.Files.AcceptLive = args.AcceptLive
+	spec.Files.AcceptLive, spec.Files.IgnoreInode = args.AcceptLive, args.IgnoreInode
 	return nil
 }
 
