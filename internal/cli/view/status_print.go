@@ -58,6 +58,9 @@ func (p overviewPrinter) problems() {
 	p.Printf("PROBLEMS")
 	for _, problem := range p.Problems {
 		p.Printf("%-7s  %s: %s", problem.Severity, strings.TrimSuffix(p.name(problem.Namespace, problem.Object())+", "+problem.Aspect, ", "), problem.Message)
+		if len(problem.Affects) > 0 {
+			p.Printf("%-7s  It also affects: %s", "", problem.AlsoAffected())
+		}
 		if problem.ActionSet != "" {
 			namespace, name := overview.SplitRun(problem.ActionSet)
 			p.Printf("%-7s  Its log: %s", "", p.SuggestionIn(namespace, "logs "+name))

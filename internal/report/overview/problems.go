@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
@@ -53,11 +54,16 @@ type Problem struct {
 	Since   time.Time `json:"since,omitzero"`
 	// ActionSet is the run whose log shows the failure of a Schedule or the damage of a Repository, as NAMESPACE/NAME.
 	ActionSet string `json:"actionSet,omitempty"`
+	// Affects lists the other objects that fail because of a Repository's damage, and so have no problem of their own for it.
+	// Each is KIND/NAME or, if it is in another namespace, NAMESPACE:KIND/NAME.
+	Affects []string `json:"affects,omitempty"`
 
 	// Drilled is the source whose drill has failed, if that is the problem.
 	Drilled string `json:"-"`
 	// source is what a run was about, and server the database server, if it had one.
 	source, server string
+	// repositories are the Repositories whose damage the problem may only repeat.
+	repositories []client.ObjectKey
 }
 
 // Object returns KIND/NAME.
@@ -125,8 +131,7 @@ func (o *Overview) addProblems(in Inputs) {
 		o.checkRestore(&in.Restores.Items[i])
 	}
 	for i := range in.Policies.Items {
-		p := &in.Policies.Items[i]
-		o.reporterFor(v1alpha1.KindBackupPolicy, p, &p.Status.CommonStatus).addIfCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, Error, "")
+		o.checkPolicy(&in.Policies.Items[i])
 	}
 	for i := range in.Blueprints.Items {
 		b := &in.Blueprints.Items[i]
@@ -137,6 +142,7 @@ func (o *Overview) addProblems(in Inputs) {
 	}
 	o.Problems = append(o.Problems, in.Malformed...)
 	o.setSeverities()
+	o.foldDamage(in.Repositories.Items)
 }
 
 // checkRestore reports a Restore that did not get as far as an ActionSet. From there on, the ActionSet is reported.
@@ -165,7 +171,7 @@ func (o *Overview) checkRepository(r *v1alpha1.Repository) {
 	}
 	report.addIfCondition(v1alpha1.ConditionLocked, metav1.ConditionFalse, Error, "lock")
 	// Only the first of these problems is reported.
-	if report.withRun(r.Status.DamageFoundBy).addIfCondition(v1alpha1.ConditionDamaged, metav1.ConditionTrue, Error, "damage") {
+	if report.withRun(r.Status.DamageFoundBy).addIfCondition(v1alpha1.ConditionDamaged, metav1.ConditionTrue, Error, aspectDamage) {
 		return
 	}
 	if report.addIfCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, severity, "") {
@@ -260,7 +266,7 @@ func (o *Overview) checkFailures(history *History) {
 				reported[run.Name] = true
 				report := o.reporterForRun(run.Namespace, run.Name, action.Source)
 				report.about.server = action.Server
-				report.add(Warning, "", run.Reason, run.Title()+" failed: "+run.Message, run.End)
+				report.using(action.Store).add(Warning, "", run.Reason, run.Title()+" failed: "+run.Message, run.End)
 			}
 		}
 	}

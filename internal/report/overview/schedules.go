@@ -47,7 +47,7 @@ func (o *Overview) checkSchedule(s *v1alpha1.Schedule) {
 		aspect = "overdue"
 	}
 	switch last := s.Status.LastRun; {
-	case report.withFailedRun(runs.ready...).addIfCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, Error, aspect):
+	case report.using(s.Spec.Action.Repository).withFailedRun(runs.ready...).addIfCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, Error, aspect):
 	case s.Status.LastFailed():
 		report.withFailedRun(&s.Status.Runs).add(Warning, "", "LastRunFailed", last.Name+" failed: "+last.Error.Message, metatime.Time(last.EndTime))
 	case ready.Reason == "NotServed":
@@ -57,7 +57,7 @@ func (o *Overview) checkSchedule(s *v1alpha1.Schedule) {
 		report.addIfLate(metatime.Time(s.Status.NextRun), "its run is due, and has not begun")
 	}
 	report.addIfCondition(v1alpha1.ConditionSourceShrank, metav1.ConditionTrue, Error, "source")
-	report.withFailedRun(runs.copied...).addIfCondition(v1alpha1.ConditionCopied, metav1.ConditionFalse, Warning, "copy")
+	report.using(s.Repositories()...).withFailedRun(runs.copied...).addIfCondition(v1alpha1.ConditionCopied, metav1.ConditionFalse, Warning, "copy")
 	drills := report.withFailedRun(runs.drilled...)
 	drills.about.Drilled = SourceOf(&s.Spec.Action, s.Namespace)
 	drills.addIfCondition(v1alpha1.ConditionDrilled, metav1.ConditionFalse, Error, "drill")
