@@ -68,6 +68,7 @@ func TestExplainSaysWhatARunWaitsFor(t *testing.T) {
 	e := testkit.Decode[explain.Explanation](m.Belay("explain", "actionset", "job", "-o", "json").OK())
 	equal(t, []any{e.Waiting.Until.Equal(running.Deadline.Time), e.LastRule != "", e.Budget.Steps[0].State, e.Budget.Steps[1].Spent > 0}, []any{true, true, v1alpha1.StateComplete, true})
 	testkit.Contains(t, e.Waiting.For, "second")
+	equal(t, strings.Contains(m.Belay("explain", "job").OK().Out, e.LastRule), false)
 	m.Belay("explain", "job").OK("actionset/job", "running", e.Waiting.For, e.Waiting.Until.Local().Format(time.DateTime), "1h", "belay --local logs job --follow")
 
 	m.Write("go", "")

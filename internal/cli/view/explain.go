@@ -21,9 +21,9 @@ func NewExplainCommand(e *env.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [KIND/]NAME",
 		Short: "Say why an object is where it is, and what to try next",
-		Long: `Show the facts as last seen and their ages, the rule that fired last, what the object is waiting
-for and until when, the budget that each step has spent, and the next thing to try. It reads only
-stored status and listings, so it also works while the operator is down. A bare name is that of an ActionSet or a Restore.`,
+		Long: `Show the facts as last seen and their ages, what the object is waiting for and until when, the
+budget that each step has spent, and the next thing to try. It reads only stored status and listings,
+so it also works while the operator is down. A bare name is that of an ActionSet or a Restore.`,
 		Example: "  belay explain module/shop -n shop\n  belay --local explain monday -o json",
 		Args:    cmdline.OneObject, ValidArgsFunction: e.CompleteObjects,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -69,7 +69,6 @@ func printExplanation(e *env.Env, report *explain.Explanation) error {
 		e.Printf("  | %s", line)
 	}
 	e.Printf("")
-	e.Printf("Last rule:    %s", cmp.Or(report.LastRule, "none"))
 	switch waiting := report.Waiting; {
 	case waiting == nil:
 		e.Printf("Waiting for:  nothing")

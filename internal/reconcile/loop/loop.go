@@ -2,6 +2,7 @@ package loop
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -58,6 +59,9 @@ func (e Env) Observed(name string, controller reconcile.Reconciler) reconcile.Re
 
 // Result converts a rule's outcome into the result of a reconcile.
 func (e Env) Result(outcome rules.Outcome, err error) (reconcile.Result, error) {
+	if err != nil && outcome.Rule != "" {
+		err = fmt.Errorf("rule %s: %w", outcome.Rule, err) // only the operator's log shows this
+	}
 	if err != nil {
 		return reconcile.Result{}, err
 	}

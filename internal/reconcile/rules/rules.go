@@ -3,7 +3,6 @@ package rules
 
 import (
 	"context"
-	"fmt"
 	"time"
 )
 
@@ -111,7 +110,7 @@ func Observe(ctx context.Context, report func(rule string)) context.Context {
 	return context.WithValue(ctx, observerKey{}, report)
 }
 
-// Run takes the rule's action.
+// Run takes the rule's action. Its error does not name the rule, since a controller may show that error in a status.
 func (r Rule[F]) Run(ctx context.Context, facts F) (Outcome, error) {
 	count[F](r.Name, fired)
 	if report, observed := ctx.Value(observerKey{}).(func(string)); observed && r.Name != "" {
@@ -119,8 +118,5 @@ func (r Rule[F]) Run(ctx context.Context, facts F) (Outcome, error) {
 	}
 	outcome, err := r.Do(ctx, facts)
 	outcome.Rule = r.Name
-	if err != nil {
-		return outcome, fmt.Errorf("rule %s: %w", r.Name, err)
-	}
-	return outcome, nil
+	return outcome, err
 }

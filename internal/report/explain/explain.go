@@ -31,7 +31,7 @@ type Explanation struct {
 	ModuleState   string `json:"moduleState,omitempty"`
 	ModuleMessage string `json:"moduleMessage,omitempty"`
 	Facts         []Fact `json:"facts"`
-	// LastRule is the last rule that changed something.
+	// LastRule repeats status.lastRule. It explains nothing to a user, so no text or page shows it.
 	LastRule string   `json:"lastRule,omitempty"`
 	Waiting  *Waiting `json:"waiting,omitempty"`
 	Budget   *Budget  `json:"budget,omitempty"`
