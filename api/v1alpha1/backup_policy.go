@@ -114,7 +114,7 @@ type BackupPolicyStatus struct {
 	// Namespaces counts the namespaces that match.
 	// +optional
 	Namespaces int32 `json:"namespaces"`
-	// Protected counts those whose Repository and Schedule work.
+	// Protected counts those whose Repository and Schedule work, and whose first backup has succeeded.
 	// +optional
 	Protected int32 `json:"protected"`
 	// Unprotected lists the first 20 namespaces that have a problem. It leaves out those that are still being set up.

@@ -523,7 +523,7 @@ spec:
                 type: integer
               protected:
                 description: Protected counts those whose Repository and Schedule
-                  work.
+                  work, and whose first backup has succeeded.
                 format: int32
                 type: integer
               unprotected:

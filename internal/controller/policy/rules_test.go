@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -13,6 +14,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/agent/gateway"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/looptest"
@@ -107,4 +111,27 @@ func TestAdoptingPolicyIsAGuestUntilItIsResumed(t *testing.T) {
 		settle(suspended)
 	}
 	testkit.Equal(t, guests, []bool{true, true, false, false})
+}
+
+func TestNamespaceIsProtectedOnlyOnceItHasABackup(t *testing.T) {
+	each := settledTenant()
+	each.tenants = []*tenant{each}
+	each.schedule.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue}}
+	derived := func() []any {
+		deriveStatus(each.facts, rules.Outcome{})
+		ready := readiness(&each.policy.Status.CommonStatus, each.policy.Generation)
+		return []any{ready.Status, ready.Reason, each.policy.Status.Protected}
+	}
+	testkit.Equal(t, derived(), []any{metav1.ConditionTrue, "AwaitingBackups", int32(0)})
+	each.schedule.Status.LastSuccess = &metav1.Time{Time: each.now}
+	testkit.Equal(t, derived(), []any{metav1.ConditionTrue, "Protecting", int32(1)})
+}
+
+func TestRefusalDoesNotNameItsRule(t *testing.T) {
+	f := settledFacts()
+	f.homeEnabled = false
+	refusal := errs.New(errs.Forbidden, "it may not bind roles")
+	c := &controller{enable: func(context.Context, account.Account) error { return refusal }}
+	_, err := c.rules().Choose(f).Run(t.Context(), f)
+	testkit.Equal(t, permanent(err).Error(), refusal.Message)
 }

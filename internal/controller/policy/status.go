@@ -62,7 +62,7 @@ func (t *tenant) working() bool {
 
 func deriveStatus(f *facts, outcome rules.Outcome) {
 	status := &f.policy.Status
-	var working, failing int32
+	var working, backedUp, failing int32
 	status.Unprotected = nil
 	for _, t := range f.tenants {
 		if problem := t.problem(); problem != nil {
@@ -72,10 +72,13 @@ func deriveStatus(f *facts, outcome rules.Outcome) {
 			status.Unprotected = append(status.Unprotected, entry)
 		} else if t.working() {
 			working++
+			if t.schedule.Status.LastSuccess != nil {
+				backedUp++
+			}
 		}
 	}
 	status.Unprotected = status.Unprotected[:min(failing, mostListed)]
-	status.Namespaces, status.Protected = int32(len(f.tenants)), working
+	status.Namespaces, status.Protected = int32(len(f.tenants)), backedUp
 	serving := servingCondition(f, outcome)
 	if f.policy.Spec.Suspend || serving.Status == metav1.ConditionFalse {
 		status.Protected = 0
@@ -94,6 +97,9 @@ func deriveStatus(f *facts, outcome rules.Outcome) {
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionUnknown, "SettingUp", fmt.Sprintf("%d of %d namespaces are set up", working, status.Namespaces)
 	case f.policy.Spec.Suspend:
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionTrue, "Suspended", "it is suspended"
+	case backedUp < working:
+		ready.Status, ready.Reason = metav1.ConditionTrue, "AwaitingBackups"
+		ready.Message = fmt.Sprintf("all %d namespaces that match are set up; the first backup of %d has yet to end", working, working-backedUp)
 	default:
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionTrue, "Protecting", fmt.Sprintf("all %d namespaces that match are protected", working)
 	}
