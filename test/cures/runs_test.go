@@ -84,6 +84,16 @@ func TestCuresOfAWrongCall(t *testing.T) {
 	m.Belay("backup", "-b", "bp.yaml", "-r", "main").OK("good")
 }
 
+func TestCureOfAMissingOption(t *testing.T) {
+	m := newMachine(t)
+	m.blueprint("run", "echo {{ .Options.colour }}")
+	m.Belay("apply", "-f", "bp.yaml").OK()
+	for _, blueprint := range []string{"bp", "bp.yaml"} {
+		m.JSON("run", "run", "-b", blueprint).Because(errs.Invalid, "--option colour=")
+		m.Belay("run", "run", "-b", blueprint, "--option", "colour=red").OK()
+	}
+}
+
 func TestCureOfAStoppedRDSDatabase(t *testing.T) {
 	m := newMachine(t)
 	// The fake's clock gains with each look at it, so that a snapshot takes no time.

@@ -42,11 +42,11 @@ func (b *Blueprint) Explain(flaws []fieldpath.Flaw) error {
 	if b.document != nil {
 		return b.document.Explain(flaws)
 	}
-	errs := make([]error, len(flaws))
+	failures := make([]error, len(flaws))
 	for i, flaw := range flaws {
-		errs[i] = fmt.Errorf("%s: %w", "Blueprint "+b.Name, flaw)
+		failures[i] = errs.New(errs.Invalid, "Blueprint %s: %v", b.Name, flaw)
 	}
-	return errors.Join(errs...)
+	return errors.Join(failures...)
 }
 
 // ChooseBlueprint loads a Blueprint from a file or by name.

@@ -3,7 +3,6 @@ package yamlfile
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -52,16 +51,19 @@ func (d Document) Explain(flaws []fieldpath.Flaw) error { return Join(d.Remarks(
 // mostListed limits the flaws that are printed for one object.
 const mostListed = 100
 
-// Join makes one error of remarks, or none. Of very many, it lists the first.
+// Join makes one error of remarks, with the reason Invalid, or none. Of very many, it lists the first.
 func Join(remarks []Remark) error {
-	var errs []error
+	if len(remarks) == 0 {
+		return nil
+	}
+	var lines []string
 	for _, remark := range remarks[:min(len(remarks), mostListed)] {
-		errs = append(errs, remark)
+		lines = append(lines, remark.Error())
 	}
 	if more := len(remarks) - mostListed; more > 0 {
-		errs = append(errs, fmt.Errorf("%s: and %d more", remarks[mostListed].File, more))
+		lines = append(lines, fmt.Sprintf("%s: and %d more", remarks[mostListed].File, more))
 	}
-	return errors.Join(errs...)
+	return errs.New(errs.Invalid, "%s", strings.Join(lines, "\n"))
 }
 
 // Document reads the node as an object of one of Belay's kinds.
