@@ -31,6 +31,9 @@ type DrillResult struct {
 	// RestoreTime is how long the restore took, if the drill passed.
 	// +optional
 	RestoreTime string `json:"restoreTime,omitempty"`
+	// ReadyTime is how long the whole namespace took to be restored and become ready, if the drill was made with `belay drill --start`.
+	// +optional
+	ReadyTime string `json:"readyTime,omitempty"`
 	// Reason is the cause of the failure, if the drill failed.
 	// +optional
 	Reason string `json:"reason,omitempty"`

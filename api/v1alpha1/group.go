@@ -33,6 +33,8 @@ const (
 	OperationRelease = "release"
 	// AnnotationRetryOf holds the UID of the first ActionSet in a series of retries.
 	AnnotationRetryOf = "belay.dev/retry-of"
+	// AnnotationReadyTime is set by `belay drill --start` on its ActionSet, and becomes the ReadyTime of the drill's results.
+	AnnotationReadyTime = "belay.dev/ready-time"
 	// AnnotationOpened is set by the standalone CLI, and says which repository it has opened for an ActionSet, and when. It is not for programs.
 	AnnotationOpened = "belay.dev/opened"
 	// AnnotationCreate is set by `belay repository create`. One worker then both looks at the location and initialises it. It is not for programs.

@@ -135,7 +135,8 @@ func TestCuresOfADatabaseThatIsCopiedOrHasNoServer(t *testing.T) {
 	load.End().OK()
 
 	t.Log("with no server to load the dump, the other files can be restored")
-	u.Belay("backup", "sts/pg", "-r", "main", "--name", "dumped").OK()
+	said := u.Belay("backup", "sts/pg", "-r", "main", "--name", "dumped").OK().Out
+	testkit.Equal(t, strings.Contains(said, "live"), false)
 	restore := []string{"restore", backupOfRun(u, "dumped").ID, "-r", "main", "--source", "pvc/data-pg-0", "--to", "pvc/copy"}
 	u.JSON(restore...).Because(errs.NotFound, "--option load=false")
 	u.Belay(append(restore, "--option", "load=false")...).OK()

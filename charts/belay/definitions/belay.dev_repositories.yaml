@@ -461,6 +461,11 @@ spec:
                       type: string
                     passed:
                       type: boolean
+                    readyTime:
+                      description: ReadyTime is how long the whole namespace took
+                        to be restored and become ready, if the drill was made with
+                        `belay drill --start`.
+                      type: string
                     reason:
                       description: Reason is the cause of the failure, if the drill
                         failed.

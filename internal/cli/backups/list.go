@@ -39,8 +39,9 @@ func NewBackupsCommand(e *env.Env) *cobra.Command {
 
 VERIFIED says how far a backup has been shown to restore, and when: structure (all that it
 needs was seen in the store), data (it was read back) or restore (it was drilled).
-A backup that has been drilled shows the result, and how long its restore took.
-The note live marks a copy of files that a running pod was using. The note warning marks a
+A backup that has been drilled shows the result, and how long its restore took. After
+'belay drill --start', a namespace's backup also shows how long it took to become ready.
+The note live marks a plain copy of files that a running pod was using. The note warning marks a
 backup that lacks something which a restore can do without, such as the accounts' passwords.
 In a cluster the list comes from a catalogue that workers keep, so it needs no access to the store.`,
 		Example: `  belay backups -n shop --repository main
@@ -126,11 +127,15 @@ func lastDrillOf(known []v1alpha1.DrillResult, b backup.Backup) *v1alpha1.DrillR
 			return &result
 		}
 		own, _ := time.ParseDuration(result.RestoreTime)
+		result.ReadyTime = cmp.Or(result.ReadyTime, sum.ReadyTime)
 		sum = result
 		took += own
 		found++
 	}
 	sum.RestoreTime = budget.Format(took)
+	if b.Members == nil {
+		sum.ReadyTime = "" // it is the time of the whole namespace
+	}
 	if found < len(ids) {
 		return nil
 	}
@@ -153,7 +158,7 @@ func describeVerified(b listedBackup) string {
 
 func describeNotes(b listedBackup) string {
 	var notes []string
-	if b.Live {
+	if backup.CopiedLive(b.Live, b.Consistency) {
 		notes = append(notes, "live")
 	}
 	if len(b.Warnings) > 0 {
@@ -166,6 +171,8 @@ func describeDrill(result *v1alpha1.DrillResult) string {
 	switch {
 	case result == nil:
 		return ""
+	case result.Passed && result.ReadyTime != "":
+		return fmt.Sprintf("passed %s (%s, ready in %s)", result.Time.Local().Format(time.DateOnly), result.RestoreTime, result.ReadyTime)
 	case result.Passed:
 		return fmt.Sprintf("passed %s (%s)", result.Time.Local().Format(time.DateOnly), result.RestoreTime)
 	}

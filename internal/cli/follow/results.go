@@ -49,7 +49,7 @@ func printResults(e *env.Env, set *v1alpha1.ActionSet, damaged map[string]bool) 
 		call := set.Call(i)
 		if made := action.Backup; made != nil {
 			state := backup.Judge(backup.Evidence{Unseen: true, Damaged: damaged[action.RepositoryURL]})
-			e.Printf("Backup %s of %s is %s (%s).", made.ID, call.Source(), state, repo.DescribeSize(made.Files, made.Bytes)+liveSuffix(made.Live))
+			e.Printf("Backup %s of %s is %s (%s).", made.ID, call.Source(), state, repo.DescribeSize(made.Files, made.Bytes)+liveSuffix(made))
 		} else if call.Name == "backup" && call.Repository != "" {
 			e.Infof("Warning: the action stored nothing in the repository, so there is no backup.")
 		}
@@ -86,8 +86,8 @@ func printResults(e *env.Env, set *v1alpha1.ActionSet, damaged map[string]bool) 
 	}
 }
 
-func liveSuffix(live bool) string {
-	if live {
+func liveSuffix(made *v1alpha1.BackupSummary) string {
+	if backup.CopiedLive(made.Live, backup.Consistency(made.Consistency)) {
 		return "; live: copied while a pod was using it"
 	}
 	return ""

@@ -7,10 +7,12 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/objects"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/cli/submit"
@@ -94,9 +96,11 @@ func runDrill(ctx context.Context, e *env.Env, o *drillOptions, id string) error
 		return err
 	}
 	if o.startApplication {
-		if err := startApplication(ctx, e, o, found); err != nil {
+		took, err := startApplication(ctx, e, o, found)
+		if err != nil {
 			return err
 		}
+		metav1.SetMetaDataAnnotation(&work.Set.ObjectMeta, v1alpha1.AnnotationReadyTime, budget.Format(took))
 	}
 	work.Set.Labels = map[string]string{v1alpha1.LabelMaintenance: drill.Label}
 	return submit.StartWithRepository(ctx, e, found.repository, &o.start, work)

@@ -50,14 +50,15 @@ func NewProbeCommand() *cobra.Command {
 }
 
 // startApplication restores a namespace into a scratch one that is cut off from the network, waits until it is ready, and removes it.
-func startApplication(ctx context.Context, e *env.Env, o *drillOptions, found selection) error {
+// It returns how long the application took to become ready.
+func startApplication(ctx context.Context, e *env.Env, o *drillOptions, found selection) (took time.Duration, _ error) {
 	scratch := &isolation.Scratch{API: e.API, Name: isolation.NewName()}
 	r := &plannedRestore{e: e.InNamespace(scratch.Name), origin: e, found: found}
 	if err := r.planStart(ctx, o); err != nil {
-		return err
+		return 0, err
 	}
 	if err := findImage(ctx, e, scratch); err != nil {
-		return err
+		return 0, err
 	}
 	timeout, _ := budget.Parse(string(r.object.Spec.Timeout)) // the flag has checked it
 	scratch.Until = time.Now().Add(timeout + time.Hour)
@@ -69,19 +70,19 @@ func startApplication(ctx context.Context, e *env.Env, o *drillOptions, found se
 		err = scratch.Create(ctx, r.securityLabels())
 	}
 	if apierrors.IsForbidden(err) {
-		return needsAdministrator(err)
+		return 0, needsAdministrator(err)
 	}
 	if err == nil {
-		err = r.runIsolated(ctx, o, scratch)
+		took, err = r.runIsolated(ctx, o, scratch)
 	}
 	// An interrupt must not leave the application running.
 	removing, cancel := context.WithTimeout(context.WithoutCancel(ctx), removalTimeout)
 	defer cancel()
 	e.Infof("Removing the namespace %s.", scratch.Name)
 	if removeErr := scratch.Remove(removing); removeErr != nil {
-		return errors.Join(err, fmt.Errorf("%w; remove it with `kubectl delete namespace %s`", removeErr, scratch.Name))
+		return 0, errors.Join(err, fmt.Errorf("%w; remove it with `kubectl delete namespace %s`", removeErr, scratch.Name))
 	}
-	return err
+	return took, err
 }
 
 func (r *plannedRestore) planStart(ctx context.Context, o *drillOptions) error {
@@ -137,9 +138,9 @@ func (r *plannedRestore) securityLabels() map[string]string {
 	return labels
 }
 
-func (r *plannedRestore) runIsolated(ctx context.Context, o *drillOptions, scratch *isolation.Scratch) error {
+func (r *plannedRestore) runIsolated(ctx context.Context, o *drillOptions, scratch *isolation.Scratch) (time.Duration, error) {
 	if err := scratch.Prove(ctx); err != nil {
-		return err
+		return 0, err
 	}
 	r.e.Infof("Probes show that the namespace %s is cut off from the network.", scratch.Name)
 	// Only the drill's own result belongs on standard output.
@@ -147,12 +148,13 @@ func (r *plannedRestore) runIsolated(ctx context.Context, o *drillOptions, scrat
 	r.scratch = true
 	began := time.Now()
 	if err := r.start(ctx, &submit.StartFlags{Name: "drill"}, nil); err != nil {
-		return fmt.Errorf("the application did not start from this backup: %w", err)
+		return 0, fmt.Errorf("the application did not start from this backup: %w", err)
 	}
+	took := time.Since(began).Round(100 * time.Millisecond)
 	report := r.origin.Printf
 	if o.start.Format.Structured() {
 		report = r.origin.Infof
 	}
-	report("The application was restored and ready in %s.", budget.Format(time.Since(began).Round(100*time.Millisecond)))
-	return nil
+	report("The application was restored and ready in %s.", budget.Format(took))
+	return took, nil
 }

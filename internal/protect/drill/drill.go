@@ -71,6 +71,9 @@ func ResultOf(set *v1alpha1.ActionSet, index int) (_ v1alpha1.DrillResult, found
 	}
 	if result.Passed {
 		result.RestoreTime = budget.Format(restoreTime(action))
+		if ready, err := time.ParseDuration(set.Annotations[v1alpha1.AnnotationReadyTime]); err == nil {
+			result.ReadyTime = budget.Format(ready)
+		}
 	} else if action.Error != nil {
 		result.Reason = action.Error.Reason
 	}

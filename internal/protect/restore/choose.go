@@ -146,7 +146,7 @@ func notesOnLatest(catalogue backup.Catalogue, chosen backup.Backup, query backu
 	}) {
 		notes = append(notes, "latest is the newest backup of the server "+chosen.Server+". Another server has a newer one, which `belay backups` lists.")
 	}
-	if !chosen.Live || chosen.Consistency == backup.ConsistencyApplication {
+	if !backup.CopiedLive(chosen.Live, chosen.Consistency) {
 		return notes
 	}
 	// A database is more likely to start from a dump than from its live files.

@@ -32,3 +32,8 @@ func WeakestOf[T any](items []T, consistency func(T) Consistency) Consistency {
 	}
 	return ConsistencyUnknown
 }
+
+// CopiedLive reports whether a backup is a plain copy of files that a pod was using. A dump is not, although its server was running.
+func CopiedLive(inUse bool, consistency Consistency) bool {
+	return inUse && consistency != ConsistencyApplication
+}
