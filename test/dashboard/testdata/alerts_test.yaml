@@ -68,6 +68,21 @@ tests:
       exp_annotations:
         summary: The repository shop/main is damaged, and its backups are suspect
         description: Run `belay explain repository/main -n shop`.
+- name: a source that has lost data fires at once, and until the loss is accepted
+  interval: 1m
+  input_series:
+  - {series: 'belay_schedule_source_shrank{namespace="shop",schedule="nightly"}', values: 0 1 0}
+  - {series: 'belay_schedule_source_shrank{namespace="shop",schedule="hourly"}', values: 0 0 0}
+  alert_rule_test:
+  - {alertname: BelaySourceShrank, eval_time: 0m}
+  - alertname: BelaySourceShrank
+    eval_time: 1m
+    exp_alerts:
+    - exp_labels: {severity: critical, namespace: shop, schedule: nightly}
+      exp_annotations:
+        summary: The source of the Schedule shop/nightly has lost data
+        description: Run `belay explain schedule/nightly -n shop`.
+  - {alertname: BelaySourceShrank, eval_time: 2m}
 - name: each state has its own alert, and a deletion that waits for a user has none
   interval: 1m
   input_series:
