@@ -22,14 +22,16 @@ import (
 	"belay.dev/belay/internal/report/overview"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
+	"belay.dev/belay/internal/testkit/browser"
 )
 
 // pretendCluster is a dashboard of the namespace shop, with a fake API that holds months of history.
 type pretendCluster struct {
 	testkit.Dashboard
-	api    client.WithWatch
-	listed backup.Listed
-	now    time.Time
+	api     client.WithWatch
+	listed  backup.Listed
+	now     time.Time
+	workers pretendWorkers
 }
 
 func decoded[T any](t *testing.T, text string) *T {
@@ -108,6 +110,7 @@ func startPretendCluster(t *testing.T) *pretendCluster {
 		_ = dashboard.Serve(t.Context(), listener, dashboard.Options{
 			API: c.api, Token: "t", Where: "production", Scope: overview.Scope{Namespace: "shop", Cluster: true},
 			Backups: func(context.Context, *v1alpha1.Repository, bool) (backup.Listed, error) { return c.listed, nil },
+			Workers: &c.workers,
 			Command: func(namespace, words string) string { return "belay " + words + " -n " + namespace },
 		})
 	}()
@@ -115,10 +118,10 @@ func startPretendCluster(t *testing.T) *pretendCluster {
 }
 
 func TestApplicationsShowTheirProtection(t *testing.T) {
-	c, b := startPretendCluster(t), openBrowser(t)
-	b.visit(c.URL)
+	c, b := startPretendCluster(t), browser.Open(t)
+	b.Visit(c.URL)
 	cell := func(application, label string) string {
-		return b.textOf(fmt.Sprintf(`[id="application shop %s"] [data-label=%q]`, application, label))
+		return b.TextOf(fmt.Sprintf(`[id="application shop %s"] [data-label=%q]`, application, label))
 	}
 	testkit.Contains(t, cell("statefulset/pg", "Last drill"), "4m10s")
 	testkit.Contains(t, cell("statefulset/pg", "Second copy"), "Yes", "offsite")
@@ -126,53 +129,53 @@ func TestApplicationsShowTheirProtection(t *testing.T) {
 	testkit.Equal(t, cell("pvc/uploads", "Data at risk"), "60m")
 	testkit.Equal(t, cell("pvc/cache", "Data at risk"), "everything")
 	testkit.Contains(t, cell("pvc/cache", "Next run"), "Overdue", "30h")
-	testkit.Contains(t, b.textOf("#problems"), "overdue")
+	testkit.Contains(t, b.TextOf("#problems"), "overdue")
 	const spans = "[...document.querySelectorAll('#recoverable rect.good')].map((r) => [r.x, r.width].map((n) => Math.round(n.baseVal.valueInSpecifiedUnits)))"
-	testkit.Equal(t, b.text(spans), "0,40,50,50")
-	b.awaitText("a gap of 10h")
-	b.wantReadable("cluster-overview")
+	testkit.Equal(t, b.Text(spans), "0,40,50,50")
+	b.AwaitText("a gap of 10h")
+	b.WantReadable("cluster-overview")
 
 	t.Log("the next check is the first in the calendar, whether a Schedule or the repository plans it")
-	b.visit(c.At("/repositories"))
+	b.Visit(c.At("/repositories"))
 	first := c.now.Add(-3 * time.Hour).Format("15:04")
-	testkit.Contains(t, b.textOf(".figures > :last-child"), "overdue by 3h", first)
-	testkit.Contains(t, b.textOf(".entry.warn"), "Check", first, "overdue")
-	b.wantReadable("cluster-calendar")
+	testkit.Contains(t, b.TextOf(".figures > :last-child"), "overdue by 3h", first)
+	testkit.Contains(t, b.TextOf(".entry.warn"), "Check", first, "overdue")
+	b.WantReadable("cluster-calendar")
 
-	b.visit(c.At("/modules"))
-	b.awaitText("has not created the Module's resource")
-	b.wantQuiet()
+	b.Visit(c.At("/modules"))
+	b.AwaitText("has not created the Module's resource")
+	b.WantQuiet()
 }
 
 func TestAnyBackupCanBeFound(t *testing.T) {
-	c, b := startPretendCluster(t), openBrowser(t)
+	c, b := startPretendCluster(t), browser.Open(t)
 	const oldest, rows = "aaaa00000129", "document.querySelectorAll('tbody tr').length"
-	b.visit(c.At("/backups"))
-	b.awaitText("1–60 of 130")
-	b.wantReadable("cluster-backups")
-	b.follow(".pager a")
-	b.follow(".pager a:last-child")
-	b.awaitText("121–130 of 130", oldest)
+	b.Visit(c.At("/backups"))
+	b.AwaitText("1–60 of 130")
+	b.WantReadable("cluster-backups")
+	b.Follow(".pager a")
+	b.Follow(".pager a:last-child")
+	b.AwaitText("121–130 of 130", oldest)
 
 	for query, id := range map[string]string{
 		"&q=" + oldest: oldest, "&date=" + c.listed.Backups[0].StartTime.Format(time.DateOnly): oldest, "&q=cccc00000001": "cccc00000001",
 	} {
-		b.visit(c.At("/backups") + query)
-		b.await(rows + " === 1")
-		b.follow("tbody a")
-		testkit.Contains(t, b.textOf("#heading"), id)
+		b.Visit(c.At("/backups") + query)
+		b.Await(rows + " === 1")
+		b.Follow("tbody a")
+		testkit.Contains(t, b.TextOf("#heading"), id)
 	}
-	b.visit(c.At("/backups"))
-	b.follow("#has-others a")
-	b.await(rows + " === 3")
-	b.wantReadable("cluster-others")
-	b.wantQuiet()
-	b.visit(c.At("/backups/shop/main/ffff"))
-	b.awaitText("Not found")
+	b.Visit(c.At("/backups"))
+	b.Follow("#has-others a")
+	b.Await(rows + " === 3")
+	b.WantReadable("cluster-others")
+	b.WantQuiet()
+	b.Visit(c.At("/backups/shop/main/ffff"))
+	b.AwaitText("Not found")
 }
 
 func TestThePlannerTakesEachRestoreOfACluster(t *testing.T) {
-	c, b := startPretendCluster(t), openBrowser(t)
+	c, b := startPretendCluster(t), browser.Open(t)
 	const uploads, database, web = "aaaa00000000", "bbbb00000000", "cccc00000001"
 	for id, destinations := range map[string]map[string]string{
 		uploads:        {"aside": "restored-" + uploads, "over": "uploads"},
@@ -180,12 +183,12 @@ func TestThePlannerTakesEachRestoreOfACluster(t *testing.T) {
 		web:            {"aside": "restored-" + web, "over": "html"},
 		"cccc00000000": {"missing": "html", "over": "html"},
 	} {
-		b.visit(c.At("/backups/shop/main/" + id))
-		b.awaitText("belay ls "+id+" --repository main -n shop", "Restore from this copy")
-		testkit.Equal(t, b.text("document.querySelectorAll('#files a, main img').length"), "0")
-		b.wantReadable("cluster-backup-" + id)
+		b.Visit(c.At("/backups/shop/main/" + id))
+		b.AwaitText("belay ls "+id+" --repository main -n shop", "Restore from this copy")
+		testkit.Equal(t, b.Text("document.querySelectorAll('main img').length"), "0")
+		b.WantReadable("cluster-backup-" + id)
 		for key, destination := range destinations {
-			object := restoreIn(t, b.textOf("#way-"+key+" .yaml"))
+			object := restoreIn(t, b.TextOf("#way-"+key+" .yaml"))
 			request := restore.Request{Spec: &object.Spec, Namespace: object.Namespace}
 			from, _, err := restore.Choose(c.listed.Catalogue, request.Source(), request.Spec, request.ServerSettings())
 			testkit.Must(t, err)
@@ -195,15 +198,15 @@ func TestThePlannerTakesEachRestoreOfACluster(t *testing.T) {
 			plan, err := restore.Make(facts)
 			testkit.Must(t, err)
 			testkit.Contains(t, fmt.Sprint(plan.Steps), destination)
-			overwrites := strings.Contains(b.textOf("#way-"+key+" .command"), "--overwrite")
+			overwrites := strings.Contains(b.TextOf("#way-"+key+" .command"), "--overwrite")
 			testkit.Equal(t, []any{from.ID, object.Spec.Overwrite, overwrites}, []any{id, key == "over", key == "over"})
 		}
 	}
-	b.visit(c.At("/backups/shop/main/" + web))
-	testkit.Contains(t, b.textOf(".warning"), awkward)
+	b.Visit(c.At("/backups/shop/main/" + web))
+	testkit.Contains(t, b.TextOf(".warning"), awkward)
 
 	t.Log("the backup of another namespace is not offered in place of this one's data")
-	b.visit(c.At("/backups/shop/main/dddd00000000"))
-	testkit.Equal(t, b.text("[...document.querySelectorAll('.ways > *')].map((way) => way.id)"), "way-aside")
-	b.wantQuiet()
+	b.Visit(c.At("/backups/shop/main/dddd00000000"))
+	testkit.Equal(t, b.Text("[...document.querySelectorAll('.ways > *')].map((way) => way.id)"), "way-aside")
+	b.WantQuiet()
 }

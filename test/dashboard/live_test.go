@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"belay.dev/belay/internal/testkit"
+	"belay.dev/belay/internal/testkit/browser"
 	"belay.dev/belay/internal/testkit/localapi"
 )
 
@@ -33,53 +34,54 @@ func startDump(m *testkit.Machine, name string, flags ...string) {
 func TestBarAdvancesThroughRestarts(t *testing.T) {
 	m, port := testkit.NewMachine(t), testkit.FreePort(t)
 	m.PlantRepository("repo")
-	d, b := m.StartBelay("dashboard", "--port", port).AwaitDashboard(), openBrowser(t)
-	b.visit(d.URL)
-	b.await("document.querySelector('.empty')?.textContent.includes('belay --local backup')")
-	b.shoot("empty")
-	b.text("window.loadedOnce = true")
+	d, b := m.StartBelay("dashboard", "--port", port).AwaitDashboard(), browser.Open(t)
+	b.Visit(d.URL)
+	b.Await("document.querySelector('.empty')?.textContent.includes('belay --local backup')")
+	b.Shoot("empty")
+	b.Text("window.loadedOnce = true")
 	const bar, banner = "document.querySelector('#running progress')", "document.getElementById('connection').textContent"
 
 	startDump(m, "monday", "-r", "./repo")
-	b.await(bar + "?.value > 25 && " + bar + ".value < 45")
-	b.text("document.querySelector('#running a').focus()")
+	b.Await(bar + "?.value > 25 && " + bar + ".value < 45")
+	b.Text("document.querySelector('#running a').focus()")
 
 	t.Log("the page says so while the dashboard is away, and keeps what it has seen")
 	testkit.Must(t, d.Process.Kill())
 	d.End()
-	b.await(banner + ".includes('Not live') && " + bar)
-	b.shoot("not-live")
+	b.Await(banner + ".includes('Not live') && " + bar)
+	b.Shoot("not-live")
 	m.StartBelay("dashboard", "--port", port).AwaitDashboard()
-	b.await("!" + banner)
+	b.Await("!" + banner)
 
 	t.Log("and it outlives the daemon")
 	m.KillDaemon()
 	m.Write("go2", "")
-	b.await(bar + "?.value > 55 && " + bar + ".value < 80")
-	testkit.Equal(t, b.text("document.activeElement.textContent"), "backup blueprint/orders")
+	b.Await(bar + "?.value > 55 && " + bar + ".value < 80")
+	testkit.Equal(t, b.Text("document.activeElement.textContent"), "backup blueprint/orders")
 	m.Write("go3", "")
-	b.await("!" + bar + " && document.querySelector('#applications')?.textContent.includes('12 MiB')")
-	testkit.Equal(t, b.text("window.loadedOnce"), "true")
+	b.Await("!" + bar + " && document.querySelector('#applications')?.textContent.includes('12 MiB')")
+	testkit.Equal(t, b.Text("window.loadedOnce"), "true")
 }
 
 func TestAHungPageStopsLookingLive(t *testing.T) {
 	m := testkit.NewMachine(t)
-	d, b := m.StartBelay("dashboard", "--port", "0").AwaitDashboard(), openBrowser(t)
+	d, b := m.StartBelay("dashboard", "--port", "0").AwaitDashboard(), browser.Open(t)
 	const banner = "document.getElementById('connection').textContent"
-	b.visit(d.At("/runs"))
-	for _, pid := range []int{d.Process.Pid, m.DaemonPID()} {
+	b.Visit(d.At("/modules"))
+	// What was slow to read is cached for longer, so the daemon's second hang meets a full cache.
+	for _, pid := range []int{d.Process.Pid, m.DaemonPID(), m.DaemonPID()} {
 		// The page keeps the time itself, so that the test's polling does not count.
-		b.text(`(window.warned = 0, new MutationObserver(() => (window.warned ||= Date.now())).observe(document.getElementById('connection'), {childList: true}))`)
+		b.Text(`(window.warned = 0, new MutationObserver(() => (window.warned ||= Date.now())).observe(document.getElementById('connection'), {childList: true}))`)
 		testkit.Must(t, syscall.Kill(pid, syscall.SIGSTOP))
 		stopped := time.Now()
-		b.await(banner + ".includes('Not live')")
+		b.Await(banner + ".includes('Not live')")
 		testkit.Must(t, syscall.Kill(pid, syscall.SIGCONT))
-		warned, err := strconv.ParseInt(b.text("window.warned"), 10, 64)
+		warned, err := strconv.ParseInt(b.Text("window.warned"), 10, 64)
 		testkit.Must(t, err)
 		if took := time.UnixMilli(warned).Sub(stopped); took > 5*time.Second {
 			t.Errorf("the page looked live for %s", took)
 		}
-		b.await("!" + banner)
+		b.Await("!" + banner)
 	}
 }
 
@@ -87,8 +89,8 @@ func TestMarkupStaysText(t *testing.T) {
 	const markup = `<img src=x onerror=window.hit=1><script>window.hit=1<x>"'&amp;`
 	m := testkit.NewMachine(t)
 	m.PlantRepository("repo" + markup)
-	d, b := m.StartBelay("dashboard", "--port", "0").AwaitDashboard(), openBrowser(t)
-	b.visit(d.URL) // so that the script is the first to show it
+	d, b := m.StartBelay("dashboard", "--port", "0").AwaitDashboard(), browser.Open(t)
+	b.Visit(d.URL) // so that the script is the first to show it
 	m.Write(markup+"/file", "x")
 	m.Belay("backup", markup, "-r", "./repo"+markup).OK()
 	m.Write("markup", markup)
@@ -99,40 +101,40 @@ func TestMarkupStaysText(t *testing.T) {
 
 	harmless := func(texts ...string) {
 		t.Helper()
-		b.awaitText(texts...)
-		testkit.Equal(t, b.text("[window.hit, document.querySelectorAll('main :is(img, script, x, [onerror])').length]"), ",0")
+		b.AwaitText(texts...)
+		testkit.Equal(t, b.Text("[window.hit, document.querySelectorAll('main :is(img, script, x, [onerror])').length]"), ",0")
 	}
 	harmless("/"+markup, "repo"+markup)
 	for path, texts := range map[string][]string{
 		"/": {markup}, "/runs": {markup}, "/backups": {markup}, "/repositories": {"repo" + markup}, "/modules": {"message " + markup},
 		"/runs/default/loud": {"out " + markup, "log " + markup}, "/explain/module/default/shop": {"message " + markup},
 	} {
-		b.visit(d.At(path))
+		b.Visit(d.At(path))
 		harmless(texts...)
 	}
-	b.visit(d.At("/runs/default/loud"))
-	testkit.Equal(t, b.text("document.querySelector('.log').textContent"), "log "+markup)
+	b.Visit(d.At("/runs/default/loud"))
+	testkit.Equal(t, b.Text("document.querySelector('.log').textContent"), "log "+markup)
 
 	t.Log("the keyboard alone finds a run, and closes its phase for good")
-	b.visit(d.At("/runs"))
+	b.Visit(d.At("/runs"))
 	tabTo := func(selector string) {
-		for tabs := 0; b.text("document.activeElement.matches('"+selector+"')") != "true"; tabs++ {
-			if b.do(chromedp.KeyEvent(kb.Tab)); tabs > 30 {
+		for tabs := 0; b.Text("document.activeElement.matches('"+selector+"')") != "true"; tabs++ {
+			if b.Do(chromedp.KeyEvent(kb.Tab)); tabs > 30 {
 				t.Fatalf("no tab reaches %s", selector)
 			}
 		}
-		testkit.Equal(t, b.text("getComputedStyle(document.activeElement).outlineStyle"), "solid")
+		testkit.Equal(t, b.Text("getComputedStyle(document.activeElement).outlineStyle"), "solid")
 	}
 	tabTo("[type=search]")
-	b.do(chromedp.KeyEvent("loud" + kb.Enter))
-	b.awaitText("1–1 of 1")
+	b.Do(chromedp.KeyEvent("loud" + kb.Enter))
+	b.AwaitText("1–1 of 1")
 	tabTo("#runs a")
-	b.do(chromedp.KeyEvent(kb.Enter))
-	b.awaitText("Phases")
+	b.Do(chromedp.KeyEvent(kb.Enter))
+	b.AwaitText("Phases")
 	tabTo("summary")
-	b.do(chromedp.KeyEvent(kb.Enter))
-	b.text("document.title = 'stale'")
-	b.await("document.title !== 'stale'")
-	testkit.Equal(t, b.text("document.activeElement.parentElement.open"), "false")
-	b.wantQuiet()
+	b.Do(chromedp.KeyEvent(kb.Enter))
+	b.Text("document.title = 'stale'")
+	b.Await("document.title !== 'stale'")
+	testkit.Equal(t, b.Text("document.activeElement.parentElement.open"), "false")
+	b.WantQuiet()
 }

@@ -1,5 +1,6 @@
 //go:build e2e
 
+// Package dashboard_test looks at the dashboard in real Chromium, and at the alert rules with promtool.
 package dashboard_test
 
 import (
@@ -8,52 +9,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
-
 	"belay.dev/belay/internal/testkit"
+	"belay.dev/belay/internal/testkit/browser"
 	"belay.dev/belay/internal/testkit/cloudkit"
 	"belay.dev/belay/internal/testkit/localapi"
 )
-
-// flaws lists what would keep somebody from reading a page: width, contrast below WCAG's 4.5, or a state or control with no words.
-const flaws = `(() => {
-  const found = [], pen = new OffscreenCanvas(1, 1).getContext('2d', {willReadFrequently: true});
-  const luminance = (...layers) => {
-    for (pen.fillStyle of layers) pen.fillRect(0, 0, 1, 1);
-    const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((c) => ((c /= 255) <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4));
-    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
-  };
-  if (document.documentElement.scrollWidth > document.documentElement.clientWidth) found.push('it scrolls sideways');
-  for (const e of document.querySelectorAll('body *')) {
-    if (e.closest('svg') || ![...e.childNodes].some((n) => n.nodeType === 3 && n.data.trim())) continue;
-    const behind = [];
-    for (let at = e; at; at = at.parentElement) behind.unshift(getComputedStyle(at).backgroundColor);
-    const ratio = luminance(...behind) / luminance(...behind, getComputedStyle(e).color);
-    if (Math.max(ratio, 1 / ratio) < 4.5) found.push('faint: ' + e.textContent);
-  }
-  for (const e of document.querySelectorAll('a, button, summary, .badge, .entry, .signal')) if (!e.textContent.trim()) found.push('wordless: ' + e.outerHTML);
-  if (document.querySelectorAll('h1').length !== 1) found.push('not one h1');
-  return found;
-})()`
-
-// wantReadable looks for flaws on a narrow and a wide screen, in both colour schemes.
-func (b *browser) wantReadable(page string) {
-	b.Helper()
-	for _, width := range []int64{360, 1200} {
-		b.do(chromedp.EmulateViewport(width, 760))
-		var colours []string
-		for _, scheme := range []string{"dark", "light"} {
-			b.prefer(scheme)
-			name := fmt.Sprintf("%s-%d-%s", scheme, width, page)
-			if b.shoot(name); b.text(flaws) != "" {
-				b.Errorf("%s: %s", name, b.text(flaws))
-			}
-			colours = append(colours, b.text("getComputedStyle(document.body).backgroundColor"))
-		}
-		testkit.Equal(b, colours[0] != colours[1], true)
-	}
-	testkit.Equal(b, b.text("performance.getEntriesByType('resource').every((r) => r.name.startsWith(location.origin))"), "true")
-}
 
 // fill gives every page something to show, all of it from real runs.
 func fill(t *testing.T, m *testkit.Machine) {
@@ -90,7 +50,7 @@ func fill(t *testing.T, m *testkit.Machine) {
 func TestEveryPageCanBeRead(t *testing.T) {
 	m := testkit.NewMachine(t)
 	fill(t, m)
-	d, b := m.StartBelay("dashboard", "--port", "0").AwaitDashboard(), openBrowser(t)
+	d, b := m.StartBelay("dashboard", "--port", "0").AwaitDashboard(), browser.Open(t)
 	pages := map[string][]string{
 		"/":                                 {"2 problems need a person", "8.0 MiB of 12 MiB", "Passed"},
 		"/runs":                             {"wiki-tuesday", "CommandFailed"},
@@ -104,20 +64,20 @@ func TestEveryPageCanBeRead(t *testing.T) {
 		"/explain/schedule/default/nightly": {"its next due time"},
 	}
 	for path, texts := range pages {
-		b.visit(d.At(path))
-		b.awaitText(texts...)
-		b.await("!document.getElementById('reading')")
-		b.wantReadable(strings.ReplaceAll("page"+path, "/", "-"))
+		b.Visit(d.At(path))
+		b.AwaitText(texts...)
+		b.Await("!document.getElementById('reading')")
+		b.WantReadable(strings.ReplaceAll("page"+path, "/", "-"))
 	}
-	b.wantQuiet()
+	b.WantQuiet()
 	t.Log("\n" + m.Belay("status").OK().Out + m.Belay("explain", "orders-monday").OK().Out + m.Belay("explain", "server/db-1").OK().Out + m.Belay("explain", "schedule/nightly").OK().Out)
 
 	t.Log("the charts reach further back than the runs")
 	m.Write("go3", "")
 	m.Belay("wait", "orders-monday").OK()
 	m.Belay("delete", "actionsets", "--all").OK()
-	b.visit(d.At("/backups") + "&q=uploads")
-	b.await("document.querySelectorAll('figure rect').length === 8 && !document.querySelector('a[href^=\"/runs/\"]')")
+	b.Visit(d.At("/backups") + "&q=uploads")
+	b.Await("document.querySelectorAll('figure rect').length === 8 && !document.querySelector('a[href^=\"/runs/\"]')")
 }
 
 func TestAlertRules(t *testing.T) {

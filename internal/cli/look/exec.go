@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/streaming/pkg/httpstream"
 
+	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/programs"
@@ -26,20 +28,41 @@ import (
 // workerContainer is the name by which a podOverride knows it too.
 const workerContainer = "container"
 
-// checkRights refuses a user who may not exec into the worker, before one is started.
+// neededRights are what it takes to start a worker, to find its pod, and to talk to it.
+var neededRights = []struct {
+	what string
+	authorizationv1.ResourceAttributes
+}{
+	{"create ActionSets", authorizationv1.ResourceAttributes{Verb: "create", Group: v1alpha1.GroupVersion.Group, Resource: "actionsets"}},
+	{"list pods", authorizationv1.ResourceAttributes{Verb: "list", Resource: "pods"}},
+	{"exec into pods", authorizationv1.ResourceAttributes{Verb: "create", Resource: "pods", Subresource: "exec"}},
+}
+
+// checkRights refuses a user who could not use a worker, before one is started.
 func checkRights(ctx context.Context, e *env.Env) error {
 	reviews, err := typedauthorizationv1.NewForConfig(e.Cluster)
 	if err != nil {
 		return err
 	}
-	review := &authorizationv1.SelfSubjectAccessReview{}
-	review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{Namespace: e.Namespace, Verb: "create", Resource: "pods", Subresource: "exec"}
-	review, err = reviews.SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
-	if err == nil && !review.Status.Allowed {
-		return errs.New(errs.Forbidden, "reading a backup takes the right to exec into pods in the namespace %s; "+
-			"ask for the role edit there, or give the repository's URL and password to `belay --local`", e.Namespace)
+	var missing []string
+	for _, right := range neededRights {
+		right.Namespace = e.Namespace
+		review := &authorizationv1.SelfSubjectAccessReview{}
+		review.Spec.ResourceAttributes = &right.ResourceAttributes
+		review, err = reviews.SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+		if err != nil {
+			return err
+		}
+		if !review.Status.Allowed {
+			missing = append(missing, right.what)
+		}
 	}
-	return err
+	if len(missing) == 0 {
+		return nil
+	}
+	return errs.New(errs.Forbidden, "reading a backup takes the right to %s in the namespace %s; "+
+		"ask for the roles edit and belay-editor there, or give the repository's URL and password to `belay --local`",
+		strings.Join(missing, " and to "), e.Namespace)
 }
 
 // converse puts a request to a worker through an exec.

@@ -34,6 +34,19 @@ const (
 
 var errTimeout = errs.New(errs.DeadlineExceeded, "the time budget ran out; allow more with --timeout")
 
+// Workers lets the dashboard read backups as `belay ls` does in a cluster.
+type Workers struct{ Env *env.Env }
+
+// CheckRights fails as Forbidden if the user may not use a worker in a namespace.
+func (w Workers) CheckRights(ctx context.Context, namespace string) error {
+	return checkRights(ctx, w.Env.InNamespace(namespace))
+}
+
+// Ask has a worker in the Repository's namespace answer a request.
+func (w Workers) Ask(ctx context.Context, repository *v1alpha1.Repository, request inside.Request, receive inside.Receiver) error {
+	return askWorker(ctx, w.Env.InNamespace(repository.Namespace), &repo.Repository{Name: repository.Name}, 0, request, receive)
+}
+
 // askWorker has a worker answer a request. Its ActionSet keeps a prune out of the repository meanwhile, and is deleted afterwards.
 func askWorker(
 	ctx context.Context, e *env.Env, repository *repo.Repository, timeout cmdline.Duration, request inside.Request, receive inside.Receiver,

@@ -18,6 +18,7 @@ import (
 	"belay.dev/belay/internal/app/standalone"
 	"belay.dev/belay/internal/base/atomicfile"
 	"belay.dev/belay/internal/cli/env"
+	"belay.dev/belay/internal/cli/look"
 	"belay.dev/belay/internal/cli/repo"
 	"belay.dev/belay/internal/kube/catalogue"
 	"belay.dev/belay/internal/protect/access"
@@ -37,7 +38,10 @@ func NewDashboardCommand(e *env.Env) *cobra.Command {
 		Short: "Serve a live, read-only web page on this machine",
 		Long: `Serve a live, read-only web page on loopback, with your own credentials, until you stop it.
 Open the URL that it prints. Whoever has the token in that URL, and can reach the port, sees what
-you may see. The token stays the same, so that an open page goes on after a restart.`,
+you may see. The token stays the same, so that an open page goes on after a restart.
+
+The dashboard changes no data. In a cluster, browsing a backup's files starts a worker pod for
+each directory, as 'belay ls' does.`,
 		Example: "  belay dashboard -A\n  belay --local dashboard --port 8000",
 		Args:    cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -61,6 +65,7 @@ you may see. The token stays the same, so that an open page goes on after a rest
 			}
 			if e.InCluster() {
 				options.Where = cmp.Or(e.KubeContext, e.Cluster.Host)
+				options.Workers = look.Workers{Env: e}
 			} else {
 				options.Open = func(ctx context.Context, repository *v1alpha1.Repository) (*restic.Client, error) {
 					return openRepository(ctx, e, repository)

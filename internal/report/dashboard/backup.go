@@ -33,6 +33,8 @@ type backupView struct {
 	// CanBrowse means that the dashboard can list the files itself. ListCommand does the same in a terminal.
 	CanBrowse   bool
 	ListCommand string
+	// Refusal says which right the user lacks to browse the files in a cluster.
+	Refusal string
 
 	listing listing
 }
@@ -77,7 +79,10 @@ func (s *server) backupPage(r *http.Request) (*backupView, error) {
 	view.addHolders(time.Now())
 	if nameable(view.ID) {
 		view.Ways = s.waysToRestore(view)
-		view.CanBrowse, view.ListCommand = s.Open != nil && view.Listed, s.lookCommand(view, "ls", "")
+		view.CanBrowse, view.ListCommand = s.Workers != nil || s.Open != nil && view.Listed, s.lookCommand(view, "ls", "")
+	}
+	if view.CanBrowse && s.Workers != nil {
+		view.Refusal = s.browsing.refusal(r.Context(), view.Namespace)
 	}
 	return view, nil
 }

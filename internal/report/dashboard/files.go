@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"path"
@@ -19,21 +18,25 @@ const maxFiles = 2000
 
 var errEnoughFiles = errors.New("the page is full")
 
-// filesView is one directory or file of a backup. Each request for it runs restic, so its page does not update itself.
+// filesView is one directory or file of a backup. Listing it runs restic, so its page does not update itself.
 type filesView struct {
 	*backupView
+	directory
 	Path string
 	// Above are the directories that lead to Path, beginning with the top.
-	Above   []fileRow
+	Above []fileRow
+	// Failure says why the files could not be listed.
+	Failure string
+	// listCommand and printCommand show the path in a terminal.
+	listCommand, printCommand string
+}
+
+// directory is the listing of a path. At is zero until the path has been listed.
+type directory struct {
 	Entries []fileRow
 	// Cut means that the directory has more entries than the page shows.
 	Cut bool
-	// Failure says why the files could not be listed.
-	Failure string
-	// Command lists the same in a terminal or, if IsFile, prints the file.
-	Command string
-	IsFile  bool
-	At      time.Time
+	At  time.Time
 }
 
 type fileRow struct {
@@ -42,7 +45,28 @@ type fileRow struct {
 	Directory bool
 }
 
+// filesPage never starts a worker. In a cluster it shows a listing that listInWorker has made, or else a button that asks for one.
 func (s *server) filesPage(r *http.Request) (*filesView, error) {
+	view, err := s.findFiles(r)
+	if err != nil {
+		return nil, err
+	}
+	if s.Workers != nil {
+		s.browsing.recall(view)
+		return view, nil
+	}
+	view.fill(func(request inside.Request, receive inside.Receiver) error {
+		reader, err := s.Open(r.Context(), view.listing.repository)
+		if err != nil {
+			return err
+		}
+		return request.Answer(r.Context(), reader, view.listing.listed.Catalogue, receive)
+	})
+	return view, nil
+}
+
+// findFiles returns the view that a request names, with no listing yet.
+func (s *server) findFiles(r *http.Request) (*filesView, error) {
 	found, err := s.awaitBackup(r)
 	if err != nil {
 		return nil, err
@@ -50,18 +74,12 @@ func (s *server) filesPage(r *http.Request) (*filesView, error) {
 	if !found.CanBrowse {
 		return nil, errNoPage
 	}
-	view := &filesView{backupView: found, Path: path.Clean("/" + r.FormValue("path")), At: time.Now()}
+	view := &filesView{backupView: found, Path: path.Clean("/" + r.URL.Query().Get("path"))}
 	for at := view.Path; at != "/"; {
 		at = path.Dir(at)
 		view.Above = append([]fileRow{rowOf(inside.Entry{Path: at})}, view.Above...)
 	}
-	if err := s.listFiles(r.Context(), view); err != nil && !view.Cut {
-		view.Failure = err.Error()
-	}
-	view.Command = s.lookCommand(found, "ls", view.Path)
-	if view.IsFile = len(view.Entries) == 1 && view.Entries[0].Path == view.Path; view.IsFile {
-		view.Command = s.lookCommand(found, "cat", view.Path)
-	}
+	view.listCommand, view.printCommand = s.lookCommand(found, "ls", view.Path), s.lookCommand(found, "cat", view.Path)
 	return view, nil
 }
 
@@ -80,23 +98,36 @@ func (s *server) awaitBackup(r *http.Request) (*backupView, error) {
 	}
 }
 
-func (s *server) listFiles(ctx context.Context, view *filesView) error {
-	reader, err := s.Open(ctx, view.listing.repository)
-	if err != nil {
-		return err
-	}
-	request := inside.Request{Verb: inside.List, Path: view.Path, Backups: []backup.Query{{ID: view.ID, AllowIncomplete: true}}}
-	return request.Answer(ctx, reader, view.listing.listed.Catalogue, func(message inside.Message) error {
+// fill lists the view's path with ask, or sets Failure.
+func (v *filesView) fill(ask func(inside.Request, inside.Receiver) error) {
+	request := inside.Request{Verb: inside.List, Path: v.Path, Backups: []backup.Query{{ID: v.ID, AllowIncomplete: true}}}
+	err := ask(request, func(message inside.Message) error {
 		switch {
 		case message.Entry == nil:
-		case len(view.Entries) == maxFiles:
-			view.Cut = true
+		case len(v.Entries) == maxFiles:
+			v.Cut = true
 			return errEnoughFiles
 		default:
-			view.Entries = append(view.Entries, rowOf(*message.Entry))
+			v.Entries = append(v.Entries, rowOf(*message.Entry))
 		}
 		return nil
 	})
+	if err != nil && !v.Cut {
+		v.Failure = err.Error()
+		return
+	}
+	v.At = time.Now()
+}
+
+// IsFile reports whether the path is that of a file or a saved object, and not of a directory.
+func (v *filesView) IsFile() bool { return len(v.Entries) == 1 && v.Entries[0].Path == v.Path }
+
+// Command lists the same in a terminal, or prints the file.
+func (v *filesView) Command() string {
+	if v.IsFile() {
+		return v.printCommand
+	}
+	return v.listCommand
 }
 
 // Name returns the last element of the path that the page shows.
@@ -104,6 +135,7 @@ func (v *filesView) Name() string { return rowOf(inside.Entry{Path: v.Path}).Nam
 
 // rowOf puts a name into quotes, with escapes, if it has anything that could hide or that HTML cannot hold.
 func rowOf(entry inside.Entry) fileRow {
+	entry.Path = path.Clean("/" + entry.Path) // the path of a saved object has no leading slash
 	name := path.Base(entry.Path)
 	if !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		name = strconv.Quote(name)

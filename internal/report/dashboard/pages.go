@@ -22,6 +22,12 @@ func (s *server) readObjects(ctx context.Context) (*overview.Objects, error) {
 	})
 }
 
+// checkAPI makes one small request that nothing caches. A page may be built wholly from caches, and must not be served as live while the
+// API server hangs.
+func (s *server) checkAPI(ctx context.Context) error {
+	return malformed.SkipQuietly(s.API).List(ctx, &v1alpha1.StackList{}, client.InNamespace(s.Scope.Namespace), client.Limit(1))
+}
+
 func (s *server) overviewPage(r *http.Request) (seen overview.Overview, err error) {
 	ctx := r.Context()
 	var in overview.Inputs

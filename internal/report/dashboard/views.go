@@ -48,23 +48,31 @@ type errorView struct{ Title, Message, Cure string }
 func page[T any](s *server, view, title string, load func(*http.Request) (T, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		data, err := load(r)
-		switch {
-		case err == nil:
-			render(s, w, http.StatusOK, view, title, data)
-		case errors.Is(err, errNoBackup):
-			const advice = "Retention may have removed it. Search the page Backups for its id, since a copy may still have it."
-			render(s, w, http.StatusNotFound, "error", title, errorView{"Not found", err.Error(), advice})
-		case errors.Is(err, errNoPage) || overview.Gone(err):
-			const advice = "It may have been deleted, as old runs of a Schedule are. Choose a page above."
-			render(s, w, http.StatusNotFound, "error", title, errorView{"Not found", err.Error(), advice})
-		case apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
-			const advice = "Log in again, ask for the role belay-viewer, or start the dashboard with -n and a namespace of yours."
-			render(s, w, http.StatusBadGateway, "error", title, errorView{"You may not read this", err.Error(), advice})
-		default:
-			advice := "See whether `" + s.Command(s.defaultNamespace(), "status") + "` works. This page goes on trying."
-			render(s, w, http.StatusBadGateway, "error", title, errorView{"Belay cannot be reached", err.Error(), advice})
+		if err == nil {
+			err = s.checkAPI(r.Context())
 		}
+		respond(s, w, view, title, data, err)
 	})
+}
+
+// respond renders a page, or the error page if loading its data has failed.
+func respond[T any](s *server, w http.ResponseWriter, view, title string, data T, err error) {
+	switch {
+	case err == nil:
+		render(s, w, http.StatusOK, view, title, data)
+	case errors.Is(err, errNoBackup):
+		const advice = "Retention may have removed it. Search the page Backups for its id, since a copy may still have it."
+		render(s, w, http.StatusNotFound, "error", title, errorView{"Not found", err.Error(), advice})
+	case errors.Is(err, errNoPage) || overview.Gone(err):
+		const advice = "It may have been deleted, as old runs of a Schedule are. Choose a page above."
+		render(s, w, http.StatusNotFound, "error", title, errorView{"Not found", err.Error(), advice})
+	case apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
+		const advice = "Log in again, ask for the role belay-viewer, or start the dashboard with -n and a namespace of yours."
+		render(s, w, http.StatusBadGateway, "error", title, errorView{"You may not read this", err.Error(), advice})
+	default:
+		advice := "See whether `" + s.Command(s.defaultNamespace(), "status") + "` works. This page goes on trying."
+		render(s, w, http.StatusBadGateway, "error", title, errorView{"Belay cannot be reached", err.Error(), advice})
+	}
 }
 
 func render[T any](s *server, w http.ResponseWriter, status int, view, title string, data T) {
@@ -120,6 +128,7 @@ func (s *server) parseViews() (views, error) {
 	functions := template.FuncMap{
 		"link": s.link, "objectLink": s.objectLink, "token": func() string { return s.Token },
 		"backupLink": s.backupLink, "filesLink": s.filesLink, "runLink": s.runLink, "commandIn": s.Command, "timelines": timelinesOf,
+		"filesStep":     func(to, text string) filesStep { return filesStep{to, text} },
 		"meaning":       func(word string) string { return meanings[word] },
 		"due":           func(t time.Time) string { return overview.Due(t, time.Now()) },
 		"stepState":     func(step v1alpha1.State, run string) string { return overview.StepState(step, v1alpha1.State(run)) },
@@ -142,6 +151,9 @@ func (s *server) parseViews() (views, error) {
 	}
 	return all, nil
 }
+
+// filesStep is a link or, in a cluster, a button that leads to a path of a backup.
+type filesStep struct{ URL, Text string }
 
 // badge is a state, shown by a shape, a colour and a word.
 type badge struct{ Tone, Text string }
