@@ -93,8 +93,6 @@ func TestDrillStartsTheApplicationCutOff(t *testing.T) {
 
 	u.Sh("web-0", "echo page >/data/file")
 	u.Belay("backup", "namespace/"+u.Namespace, "-r", "main").OK()
-	u.Belay(drill...).OK("ready in", "passed")
-	testkit.Equal(t, scratchNamespaces(u), "")
 
 	t.Log("an application that does not come up fails the drill")
 	crash := `StatefulSet:{spec: {template: {spec: {containers: [{name: app, command: ["false"]}]}}}}`
@@ -108,8 +106,14 @@ func TestDrillStartsTheApplicationCutOff(t *testing.T) {
 	running := u.StartBelay(testkit.WithJSON(drill)...)
 	scratch, _ := (<-namespaces.ResultChan()).Object.(*corev1.Namespace)
 	u.Kubectl("annotate", "namespace", scratch.Name, "kube-lab/policies=ignore").OK()
-	running.End().Exits(1, string(errs.NotIsolated))
+	running.End().Exits(1, string(errs.NotIsolated), "NetworkPolicies", "without --start")
 	testkit.Equal(t, scratchNamespaces(u), "")
+
+	t.Log("the drill passes without --start, and with it where the policy is enforced")
+	u.Belay(drill[:len(drill)-1]...).OK("passed")
+	u.Belay(drill...).OK("ready in", "passed")
+	testkit.Equal(t, scratchNamespaces(u), "")
+	u.Belay("backups", "-r", "main", "--source", "namespace/"+u.Namespace).OK("ready in")
 }
 
 func TestNamespaceDrillAsksOnlyItsDatabases(t *testing.T) {

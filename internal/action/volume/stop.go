@@ -189,7 +189,7 @@ func unstoppable(user, pvc string) error {
 
 func restarted(w *workload.Workload) error {
 	return errs.New(errs.Disturbed,
-		"something else scaled or changed %s during the restore; suspend its autoscaler, or its sync in Argo CD or Flux, and then restore again", w)
+		"something else scaled or changed %s during the restore; suspend its autoscaler, or its sync in Argo CD or Flux, and then use `belay retry`", w)
 }
 
 func replaced(stopped v1alpha1.StoppedWorkload) error {
@@ -230,7 +230,7 @@ func (r Restore) CheckUndisturbed(ctx context.Context) error {
 	for _, pod := range pods {
 		for _, volume := range r.State.Volumes {
 			if workload.Mounts(&pod.Spec, volume.Claim) {
-				return errs.New(errs.Disturbed, "the pod %s took the PVC %s during the restore; stop whatever made it, and then restore again",
+				return errs.New(errs.Disturbed, "the pod %s took the PVC %s during the restore; stop whatever made it, and then use `belay retry`",
 					pod.Name, volume.Claim)
 			}
 		}

@@ -35,6 +35,8 @@ var (
 	// DiskClass is a storage class whose volumes are attached to one node at a time. SnapshotClass takes their snapshots.
 	DiskClass     = cmp.Or(os.Getenv("E2E_DISK_CLASS"), "lab-disk")
 	SnapshotClass = cmp.Or(os.Getenv("E2E_SNAPSHOT_CLASS"), "lab-disk")
+	// ForcedClass is a storage class that gives every file one owner, and refuses chown.
+	ForcedClass = cmp.Or(os.Getenv("E2E_FORCED_CLASS"), "lab-forced")
 )
 
 // These are set by Main or Connect.

@@ -155,7 +155,8 @@ func (f *follower) podFailure(reported *errs.Error) *errs.Error {
 	})
 	switch {
 	case ended.Reason == "OOMKilled":
-		return errs.New(errs.OOMKilled, "its pod was OOMKilled, as it ran out of memory; raise the memory limit in podOverride")
+		return errs.New(errs.OOMKilled, "its pod was OOMKilled, as it ran out of memory; "+
+			"start a new run with a higher memory limit in --pod-override, or in the podOverride of its Blueprint or Schedule")
 	case reported != nil && (reported.Reason != errs.Interrupted || !f.stoppedAt.IsZero()):
 		return nil
 	case pod.Status.Reason == "Evicted":

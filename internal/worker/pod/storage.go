@@ -59,8 +59,8 @@ func (f *follower) displacer(ctx context.Context, worker *corev1.Pod) *errs.Erro
 		source := volume.PersistentVolumeClaim
 		for _, pod := range pending {
 			if source != nil && workload.Mounts(&pod.Spec, source.ClaimName) && f.blocks(ctx, worker, &pod, source.ClaimName) {
-				return errs.New(errs.Displaced, "its pod made way for the pod %s, which needs the PVC %s; run it again once that has started",
-					pod.Name, source.ClaimName)
+				return errs.New(errs.Displaced, "its pod made way for the pod %s, which needs the PVC %s; "+
+					"once that pod has started, run it again with `belay retry`", pod.Name, source.ClaimName)
 			}
 		}
 	}
