@@ -13,23 +13,20 @@ import (
 	"belay.dev/belay/internal/testkit"
 )
 
-// onlyInACluster stands for the missing test of a reason that only a cluster can cause.
-const onlyInACluster = "only a cluster can cause it, and no test follows its cure yet"
-
 // cures maps each section of the page, and each reason in it, to the package and the name of the test that cures it.
 var cures = map[string]map[string]string{
-	"Troubleshooting": {
+	"Runs and commands": {
 		"Ambiguous":         "test/cures TestCuresOfARestoreThatFitsNoBackupOrSeveral",
 		"CommandFailed":     "test/cures TestCureOfAFailedCommand",
 		"Damaged":           "test/standalone TestTheAdvisedRepairMendsAnOlderBackup",
 		"DeadlineExceeded":  "test/cures TestCureOfABudgetThatRanOut",
 		"DiskFull":          "test/cures TestCureOfAFullStateDirectory",
-		"Displaced":         onlyInACluster,
-		"Disturbed":         onlyInACluster,
-		"Evicted":           onlyInACluster,
+		"Displaced":         "test/e2e TestCureOfABackupThatIsDisplaced",
+		"Disturbed":         "test/e2e TestCureOfARestoreThatIsDisturbed",
+		"Evicted":           "test/e2e TestCuresOfAnEvictedWorker",
 		"Failed":            "test/standalone TestForget",
 		"Forbidden":         "test/e2e TestFillWithoutTheRightToRebind",
-		"ImageUnavailable":  onlyInACluster,
+		"ImageUnavailable":  "test/e2e TestCureOfAnImageThatCannotBePulled",
 		"InUse":             "test/e2e TestReleasedVolumeIsNamedAndCured",
 		"Incomplete":        "test/standalone TestABackupThatLacksAFileOfTheStoreIsIncompleteUntilCured",
 		"Interrupted":       "test/cures TestCureOfAnInterruptedRun",
@@ -41,15 +38,15 @@ var cures = map[string]map[string]string{
 		"NoMatch":           "test/cures TestCuresOfARestoreThatFitsNoBackupOrSeveral",
 		"NotEmpty":          "test/cures TestCureOfADestinationThatHoldsData",
 		"NotFound":          "test/cures TestCuresOfAWrongCall",
-		"NotIsolated":       onlyInACluster,
+		"NotIsolated":       "test/e2e TestDrillStartsTheApplicationCutOff",
 		"NotLocked":         "test/offsite TestStoreThatDoesNotEnforceLocksIsRefused",
 		"NotOurs":           "test/cures TestCureOfANameThatIsTaken",
 		"NotReady":          "test/cures TestCureOfAStoppedRDSDatabase",
 		"NothingStored":     "test/cures TestCureOfADumpThatPrintsNothing",
-		"OOMKilled":         onlyInACluster,
-		"OwnerForced":       onlyInACluster,
+		"OOMKilled":         "test/e2e TestCuresOfAWorkerThatRunsOutOfMemory",
+		"OwnerForced":       "test/e2e TestCuresOfStorageThatForcesItsOwner",
 		"PickupTimeout":     "test/cures TestCureOfARunThatWasNotPickedUp",
-		"PodNotStarted":     onlyInACluster,
+		"PodNotStarted":     "test/e2e TestCureOfAPodThatLacksItsSecret",
 		"Protected":         "test/standalone TestForget",
 		"Refused":           "test/e2e TestRestoreWithKubectlAlone",
 		"RepositoryChanged": "test/cures TestCureOfTheWrongDisk",
@@ -67,7 +64,7 @@ var cures = map[string]map[string]string{
 	},
 	"Schedules": {
 		"BackupLost":         "test/cures TestCureOfAScheduleThatHasLostItsBackups",
-		"NotEnabled":         onlyInACluster,
+		"NotEnabled":         "test/e2e TestCuresOfAScheduleWhoseNamespaceIsNotEnabled",
 		"Overdue":            "test/cures TestCureOfAScheduleThatIsOverdueWithNoDaemon",
 		"RepositoryNotReady": "test/cures TestCureOfAScheduleWhoseRepositoryDoesNotOpen",
 	},
@@ -112,7 +109,7 @@ var cures = map[string]map[string]string{
 
 // documentedReasons returns, by section and sorted, the reasons in the first column of the page's tables.
 func documentedReasons() map[string][]string {
-	heading, reason := regexp.MustCompile(`^#+ (.*)`), regexp.MustCompile("`([A-Z]\\w+)`")
+	heading, reason := regexp.MustCompile(`^## (.*)`), regexp.MustCompile("`([A-Z]\\w+)`")
 	reasons, section := map[string][]string{}, ""
 	for line := range strings.Lines(testkit.Read(filepath.Join(testkit.Root(), "docs", "troubleshooting.md"))) {
 		if found := heading.FindStringSubmatch(line); found != nil {
@@ -140,9 +137,6 @@ func TestTheIndexHasEveryDocumentedReason(t *testing.T) {
 func TestTheIndexNamesTestsThatExist(t *testing.T) {
 	for section, tests := range cures {
 		for reason, test := range tests {
-			if test == onlyInACluster {
-				continue
-			}
 			directory, name, _ := strings.Cut(test, " ")
 			files, err := filepath.Glob(filepath.Join(testkit.Root(), directory, "*_test.go"))
 			testkit.Must(t, err)
