@@ -95,7 +95,12 @@ func TestOnlyTheDashboardsOwnButtonsStartAWorker(t *testing.T) {
 func TestADashboardWithoutTheRightsStartsNoWorker(t *testing.T) {
 	c := startPretendCluster(t)
 	c.workers.forbidden.Store(true)
-	page := c.Await(uploadsPage, `id="refusal"`, "exec into pods")
+	var page string
+	testkit.Eventually(t, "the backup is found", func() bool {
+		_, page = testkit.Fetch(t, http.MethodGet, c.At(uploadsPage))
+		return strings.Contains(page, `id="files"`)
+	})
+	testkit.Contains(t, page, `id="refusal"`, "exec into pods")
 	testkit.Equal(t, strings.Contains(page, "<form"), false)
 	_, page = testkit.Fetch(t, http.MethodPost, c.At(uploadsPage+"/files"))
 	testkit.Contains(t, page, `id="refusal"`)
