@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"belay.dev/belay/internal/storage/restic"
 )
 
 // Tags repeat enough of the record that one `restic snapshots` can list and judge every backup.
@@ -195,4 +197,13 @@ func runOf(tags url.Values, host string, fallback time.Time) Run {
 		Schedule: tags.Get(tagSchedule), StartTime: start, Host: host,
 		Source: tags.Get(tagSource), Server: tags.Get(tagServer), Blueprint: tags.Get(tagBlueprint), Purpose: tags.Get(tagPurpose),
 	}
+}
+
+// RunStart returns when the run began that wrote a snapshot. It is never later than the snapshot's own time.
+func RunStart(snapshot restic.Snapshot) time.Time {
+	start := runOf(parseTags(snapshot.Tags), snapshot.Hostname, snapshot.Time).StartTime
+	if start.IsZero() || start.After(snapshot.Time) {
+		return snapshot.Time
+	}
+	return start
 }

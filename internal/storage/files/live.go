@@ -35,6 +35,8 @@ type liveBackup struct {
 	tries int
 	// scratch has the online backups, once there is one.
 	scratch string
+	// earlier lists the repository as it was before the first copy.
+	earlier *restic.Listing
 }
 
 // liveCopy is the last copy of a source, with what happened to the source meanwhile.
@@ -197,8 +199,15 @@ func (b *liveBackup) store(ctx context.Context, made *liveCopy) error {
 		// A repeat is on the same mount, and has to take every change that the scans have seen.
 		IgnoreInode: b.IgnoreInode && made.part.Snapshot == "",
 	}
-	switch paths, bytes := made.misleading(); {
-	case len(paths) == 0:
+	var written []entry
+	if made.part.Snapshot == "" {
+		var err error
+		if written, request.Reread, err = b.writtenDuringParent(ctx, made); err != nil {
+			return err
+		}
+	}
+	switch paths, bytes := made.misleading(written); {
+	case len(paths) == 0 || request.Reread:
 	case made.before.bytes-bytes <= cheapBytes || slices.Contains(paths, made.part.Path):
 		request.Reread = true
 	default:

@@ -78,10 +78,15 @@ func (before inventory) exposeMappedWrites() error {
 const mostNamed = 1000
 
 // misleading returns paths that cover the files which restic might wrongly take over from its last snapshot, and the size of those files.
-// Beside those in memory, they are the files that changed during the last copy and not since. restic may have read one
+// Beside those in memory, they are the files that changed during the last copy and not since. Before a run's first copy,
+// the caller has to give them. restic may have read one
 // between two writes that left the same times, as writes through a memory map do, or two within one tick of the clock.
-func (c *liveCopy) misleading() (paths []string, bytes int64) {
+func (c *liveCopy) misleading(written []entry) (paths []string, bytes int64) {
 	paths, bytes = slices.Clone(c.before.inMemory), c.before.bytesInMemory
+	for _, each := range written {
+		paths = append(paths, each.path)
+		bytes += each.size
+	}
 	for _, each := range c.changes {
 		now, _ := c.before.find(each.stamp.path)
 		if each.regular && !each.inMemory && now.changed == each.changed {

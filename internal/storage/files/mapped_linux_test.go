@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -154,4 +155,40 @@ func TestRepeatedCopyReadsAgainWhatHasKeptItsTimes(t *testing.T) {
 			s.wantCurrent(part)
 		})
 	}
+}
+
+// The first write of each copy makes the page dirty, and the second follows restic's reading and leaves the times alone.
+func TestNextBackupReadsWhatWasWrittenDuringTheLast(t *testing.T) {
+	t.Parallel()
+	for name, other := range map[string]int64{"a small source": 0, "a large source": 300 << 20} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if other > 0 {
+				testkit.Slow(t)
+			}
+			const whileBusy = "[ -e ../busy ] && " + mappedWrite
+			s := newMappedSource(t, false, []string{"other", "data.mdb"}, whileBusy, whileBusy)
+			testkit.Must(t, os.Truncate(s.Path("src/other"), other))
+			s.Write("busy", "")
+			run := backup.Run{ID: "1", Host: "host", StartTime: time.Now()}
+			_, err := s.mover.Backup(t.Context(), run, files.Request{Sources: []files.Source{{Path: s.Path("src")}}})
+			testkit.Must(t, err)
+			testkit.Must(t, os.Remove(s.Path("busy")))
+
+			part, got, _ := s.backUp(files.Request{})
+			testkit.Equal(t, got.Result, string(backup.ConsistencyQuiet))
+			s.wantCurrent(part)
+		})
+	}
+}
+
+func TestUnchangedSourceIsNotReadAgain(t *testing.T) {
+	t.Parallel()
+	s := newBusySource(t, []string{"a"}, `echo "$*" >../arguments`, "")
+	for range 2 { // the file may be younger than a tick of the clock when the first backup starts
+		s.backUp(files.Request{})
+	}
+	_, got, _ := s.backUp(files.Request{})
+	testkit.Equal(t, got, outcome{string(backup.ConsistencyQuiet), 1})
+	testkit.Equal(t, strings.Contains(s.Read("arguments"), "--force"), false)
 }

@@ -28,6 +28,7 @@ type Summary struct {
 	SnapshotID string `json:"snapshot_id"`
 	// Start is also the snapshot's time.
 	Start       time.Time `json:"backup_start,omitzero"`
+	End         time.Time `json:"backup_end,omitzero"`
 	Files       int64     `json:"total_files_processed"`
 	Bytes       int64     `json:"total_bytes_processed"`
 	AddedPacked int64     `json:"data_added_packed"`

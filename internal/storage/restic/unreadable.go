@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // mostStuck limits how many failing snapshot files a listing skips. With more, it is the store that fails.
@@ -81,11 +82,20 @@ func (d *diagnosis) lacksParent() bool {
 // parentFlag names the newest readable snapshot of the same path, so that restic reads no other. Without one, it has all files read.
 func (c *Client) parentFlag(ctx context.Context, backup Backup) string {
 	listing, _ := c.Snapshots(ctx) // a parent only saves time
-	same := slices.DeleteFunc(listing.Snapshots, func(s Snapshot) bool {
-		return s.Hostname != backup.Host || !slices.Contains(s.Paths, backup.Path)
-	})
-	if len(same) == 0 {
+	parent, found := listing.Parent(backup.Host, backup.Path, time.Now())
+	if !found {
 		return "--force"
 	}
-	return "--parent=" + slices.MaxFunc(same, func(a, b Snapshot) int { return a.Time.Compare(b.Time) }).ID
+	return "--parent=" + parent.ID
+}
+
+// Parent returns the snapshot with which restic would now compare the files of a path.
+func (l Listing) Parent(host, path string, now time.Time) (_ Snapshot, found bool) {
+	same := slices.DeleteFunc(slices.Clone(l.Snapshots), func(s Snapshot) bool {
+		return s.Hostname != host || !slices.Contains(s.Paths, path) || s.Time.After(now)
+	})
+	if len(same) == 0 {
+		return Snapshot{}, false
+	}
+	return slices.MaxFunc(same, func(a, b Snapshot) int { return a.Time.Compare(b.Time) }), true
 }
