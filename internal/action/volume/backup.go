@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,9 +27,9 @@ func (t Target) skipped(pvc *corev1.PersistentVolumeClaim) string {
 }
 
 func unwanted(pvc *corev1.PersistentVolumeClaim) string {
-	text, annotated := pvc.Annotations[k8up.AnnotationBackup]
-	switch wanted, _ := strconv.ParseBool(text); {
-	case annotated && !wanted:
+	// A value that is not plainly false, such as a typo, must not cost the backup.
+	switch text := pvc.Annotations[k8up.AnnotationBackup]; {
+	case slices.Contains([]string{"false", "f", "0", "no", "off"}, strings.ToLower(strings.TrimSpace(text))):
 		return "is annotated with " + k8up.AnnotationBackup + "=" + text
 	case pvc.Status.Phase == corev1.ClaimPending:
 		return "has no volume yet"

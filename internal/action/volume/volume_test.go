@@ -165,3 +165,15 @@ func TestARestoreMountsTheFolderThatThePodHas(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAPlainFalseLeavesAPVCOut(t *testing.T) {
+	for value, skipped := range map[string]bool{"false": true, "False": true, "0": true, "no": true, "true": false, "yes": false, "ture": false, "": false} {
+		data := pvc("data", "")
+		data.SetAnnotations(map[string]string{k8up.AnnotationBackup: value})
+		_, err := target("pvc/data", data).Divide(t.Context())
+		exempt := LeftOut(data.(*corev1.PersistentVolumeClaim)) != ""
+		if errs.Is(err, errs.NothingStored) != skipped || exempt != skipped {
+			t.Errorf("%q: the backup says %v, and exempt is %t", value, err, exempt)
+		}
+	}
+}
