@@ -97,8 +97,8 @@ type Share struct {
 	Func string
 	// Label, if set, is what Name returns.
 	Label string
-	// Warning, if set, goes into the status of the share's phase.
-	Warning string
+	// Warnings go into the status of the share's phase.
+	Warnings []string
 }
 
 // Name is what sets the share's phase apart from the others.

@@ -72,45 +72,44 @@ func (t Target) dormant(inventory *workload.Inventory, w *workload.Workload) boo
 	})
 }
 
-// Divide lists what the backup of the target consists of.
-func (t Target) Divide(ctx context.Context) ([]function.Share, error) {
+// Divide lists what the backup of the target consists of. The warnings name what it cannot copy.
+func (t Target) Divide(ctx context.Context) (shares []function.Share, warnings []string, _ error) {
 	kind := t.Object.KnownKind()
 	if kind != v1alpha1.KindPVC && !workload.Is(kind) {
-		return nil, errs.New(errs.Invalid, "volumes are backed up from a workload or a PVC; give a target such as statefulset/NAME or pvc/NAME")
+		return nil, nil, errs.New(errs.Invalid, "volumes are backed up from a workload or a PVC; give a target such as statefulset/NAME or pvc/NAME")
 	}
 	inventory, err := workload.Survey(ctx, t.API, t.Namespace)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var shares []function.Share
 	pvcs := []string{t.Object.Name}
 	if kind != v1alpha1.KindPVC {
 		w := inventory.Find(t.Object)
 		if w == nil {
-			return nil, errs.New(errs.NotFound, "there is no %s in the namespace %s, or it has ended; check the name and -n", t.Object, t.Namespace)
+			return nil, nil, errs.New(errs.NotFound, "there is no %s in the namespace %s, or it has ended; check the name and -n", t.Object, t.Namespace)
 		}
-		pvcs = inventory.PVCsOf(w)
+		pvcs, warnings = inventory.PVCsOf(w), inlineWarnings(w)
 		if pod, wanted := t.commandPod(inventory, w); pod != nil {
 			shares = append(shares, function.Share{Item: v1alpha1.Item{Pod: pod.Name, Stream: k8up.Stream(pod)}, Size: 1})
 		} else if wanted {
-			return nil, errs.New(errs.SourceMissing, "%s has a %s and no running pod; start it, or back up its PVCs as pvc/NAME", w, k8up.AnnotationCommand)
+			return nil, nil, errs.New(errs.SourceMissing, "%s has a %s and no running pod; start it, or back up its PVCs as pvc/NAME", w, k8up.AnnotationCommand)
 		}
 	}
 	reasons := []string{"has no PVC and no " + k8up.AnnotationCommand}
 	for _, name := range pvcs {
 		pvc := inventory.PVC(name)
 		if pvc == nil {
-			return nil, errs.New(errs.SourceMissing, "the PVC %s does not exist in the namespace %s; check the name, or restore it", name, t.Namespace)
+			return nil, nil, errs.New(errs.SourceMissing, "the PVC %s does not exist in the namespace %s; check the name, or restore it", name, t.Namespace)
 		}
 		why := t.skipped(pvc)
 		shares = append(shares, function.Share{Item: v1alpha1.Item{Claim: name}, Size: 1, Skip: why != ""})
 		reasons = append(reasons, "the PVC "+name+" "+why)
 	}
 	if !slices.ContainsFunc(shares, func(share function.Share) bool { return !share.Skip }) {
-		return nil, errs.New(errs.NothingStored, "there is nothing to back up of %s (%s); change that, or choose a Blueprint with --blueprint",
-			t.Object, strings.Join(reasons[min(len(pvcs), 1):], "; "))
+		return nil, nil, errs.New(errs.NothingStored, "there is nothing to back up of %s (%s); change that, or choose a Blueprint with --blueprint",
+			t.Object, strings.Join(append(reasons[min(len(pvcs), 1):], warnings...), "; "))
 	}
-	return shares, nil
+	return shares, warnings, nil
 }
 
 // inUse reports whether a pod may be writing to a PVC, as one that is starting or stopping does too.

@@ -95,7 +95,7 @@ func (t Target) ChooseBaseMethod(ctx context.Context, wishes Wishes, options map
 	case why != "" && wishes.Mode == SnapshotAlways:
 		return throughServer, errs.New(errs.Failed, "the base backup cannot be made from a snapshot, as snapshot=always demands, since %s", why)
 	case why != "" && wishes.Expected:
-		throughServer.Warning = "no snapshot is kept, since " + why
+		throughServer.Warnings = []string{"no snapshot is kept, since " + why}
 		return throughServer, nil
 	case why != "":
 		return throughServer, nil
@@ -113,7 +113,7 @@ func (t Target) ChooseBaseMethod(ctx context.Context, wishes Wishes, options map
 		return throughServer, err
 	}
 	if shares[0].SnapshotClasses == nil {
-		throughServer.Warning = shares[0].Warning
+		throughServer.Warnings = shares[0].Warnings
 		return throughServer, nil
 	}
 	return shares[0], nil

@@ -84,10 +84,10 @@ func (c chooser) share(pvcs []string) function.Share {
 	return function.Share{Item: v1alpha1.Item{Claim: pvcs[0], PVCs: pvcs, Hooks: c.hookedPods(c.inventory, pvcs) != nil}, Size: int64(len(pvcs))}
 }
 
-func (c chooser) liveShares(pvcs []string, warning string) (shares []function.Share) {
+func (c chooser) liveShares(pvcs []string, warnings []string) (shares []function.Share) {
 	for _, batch := range c.batches(c.inventory, pvcs) {
 		share := c.share(batch)
-		share.Warning, warning = warning, ""
+		share.Warnings, warnings = warnings, nil
 		shares = append(shares, share)
 	}
 	return shares
@@ -96,7 +96,7 @@ func (c chooser) liveShares(pvcs []string, warning string) (shares []function.Sh
 // choose prefers one group snapshot of all the PVCs, and then separate snapshots of those that the same pods write to.
 func (c chooser) choose(ctx context.Context, pvcs []string) (shares []function.Share, err error) {
 	if c.Mode == SnapshotNever || len(pvcs) == 0 {
-		return c.liveShares(pvcs, ""), nil
+		return c.liveShares(pvcs, nil), nil
 	}
 	sets := c.connected(pvcs)
 	if len(sets) > 1 {
@@ -107,7 +107,7 @@ func (c chooser) choose(ctx context.Context, pvcs []string) (shares []function.S
 	for _, set := range sets {
 		share, err := c.snapshotShare(ctx, set)
 		found, blocked := errors.AsType[obstacle](err)
-		var warning string
+		var warnings []string
 		switch {
 		case err == nil:
 			shares = append(shares, share)
@@ -115,11 +115,13 @@ func (c chooser) choose(ctx context.Context, pvcs []string) (shares []function.S
 		case !blocked:
 			return nil, err
 		case !found.ordinary || c.Mode == SnapshotAlways || c.Expected:
-			if warning, err = NoSnapshot(c.Mode, set, found.text); err != nil {
+			warning, err := NoSnapshot(c.Mode, set, found.text)
+			if err != nil {
 				return nil, err
 			}
+			warnings = []string{warning}
 		}
-		shares = append(shares, c.liveShares(set, warning)...)
+		shares = append(shares, c.liveShares(set, warnings)...)
 	}
 	return shares, nil
 }

@@ -16,15 +16,17 @@ type Member struct {
 	// Blueprint is empty for the backup of volumes.
 	Blueprint string
 	Options   map[string]string
+	// Warnings name data that no member copies.
+	Warnings []string
 }
 
 // Members lists everything in the namespace that holds data, so that each PVC is in one backup.
-func (t Target) Members(ctx context.Context) ([]Member, error) {
+// The warnings name the data of workloads that are no members.
+func (t Target) Members(ctx context.Context) (members []Member, warnings []string, _ error) {
 	inventory, err := workload.Survey(ctx, t.API, t.Namespace)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var members []Member
 	taken, dumped := map[string]bool{}, map[string]bool{}
 	wanted := func(name string) bool {
 		pvc := inventory.PVC(name)
@@ -45,6 +47,7 @@ func (t Target) Members(ctx context.Context) ([]Member, error) {
 		}
 		switch {
 		case member.Blueprint != "" && member.Blueprint != "volumes":
+			member.Warnings = inlineWarnings(w)
 			for _, name := range pvcs {
 				dumped[name] = len(inventory.Users(name)) == 1
 			}
@@ -55,6 +58,7 @@ func (t Target) Members(ctx context.Context) ([]Member, error) {
 				taken[name] = true
 			}
 		default:
+			warnings = append(warnings, inlineWarnings(w)...)
 			continue
 		}
 		members = append(members, member)
@@ -72,7 +76,7 @@ func (t Target) Members(ctx context.Context) ([]Member, error) {
 		object := &v1alpha1.ObjectReference{Kind: v1alpha1.KindPVC, Name: pvc.Name, Namespace: pvc.Namespace}
 		members = append(members, Member{Object: object, Options: OptionsOf(append(annotations, pvc.Annotations)...)})
 	}
-	return members, nil
+	return members, warnings, nil
 }
 
 // OptionsOf returns the options that sets of annotations give. Later sets win.

@@ -56,7 +56,7 @@ func target(text string, objects ...client.Object) Target {
 }
 
 func TestEachClaimOfANamespaceIsInOneBackup(t *testing.T) {
-	members, err := target("ns/shop",
+	members, _, err := target("ns/shop",
 		deployment("a", "", "shared", "own"), deployment("b", "belay.dev/option.root: 'true'", "shared", "rest"), deployment("stateless", ""),
 		deployment("db", "belay.dev/blueprint: postgres", "tables", "dumps"), deployment("reader", "", "dumps"),
 		statefulSet("web"), pvc("data-web-0", ""), pvc("data-web-7", ""), pvc("data-web-old", ""),
@@ -143,7 +143,7 @@ func TestFilesStandInForADumpOnlyIfTheyAreCopied(t *testing.T) {
 		db := parse(&appsv1.Deployment{}, "db", "{metadata: {annotations: {belay.dev/blueprint: postgres}}, spec: {replicas: 0, template: {spec: {"+podSpec("tables")+"}}}}")
 		tables := pvc("tables", "")
 		tables.SetAnnotations(map[string]string{k8up.AnnotationBackup: annotation})
-		if members, err := target("ns/shop", db, tables).Members(t.Context()); err != nil || len(members) != 1 || members[0].Blueprint != want {
+		if members, _, err := target("ns/shop", db, tables).Members(t.Context()); err != nil || len(members) != 1 || members[0].Blueprint != want {
 			t.Error(annotation, members, err)
 		}
 	}
@@ -170,7 +170,7 @@ func TestOnlyAPlainFalseLeavesAPVCOut(t *testing.T) {
 	for value, skipped := range map[string]bool{"false": true, "False": true, "0": true, "no": true, "true": false, "yes": false, "ture": false, "": false} {
 		data := pvc("data", "")
 		data.SetAnnotations(map[string]string{k8up.AnnotationBackup: value})
-		_, err := target("pvc/data", data).Divide(t.Context())
+		_, _, err := target("pvc/data", data).Divide(t.Context())
 		exempt := LeftOut(data.(*corev1.PersistentVolumeClaim)) != ""
 		if errs.Is(err, errs.NothingStored) != skipped || exempt != skipped {
 			t.Errorf("%q: the backup says %v, and exempt is %t", value, err, exempt)

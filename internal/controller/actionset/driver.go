@@ -168,8 +168,9 @@ func (c controller) divide(ctx context.Context, s step) error {
 		phases[i].Item = &share.Item
 		phases[i].Weight = min(s.Weight, max(int32(float64(s.Weight)*float64(share.Size)/total), 1))
 		phases[i].Func = cmp.Or(share.Func, s.Func)
-		if share.Warning != "" {
-			phases[i].Warnings = []string{share.Warning}
+		phases[i].Warnings = share.Warnings
+		if i == 0 {
+			phases[i].Warnings = slices.Concat(s.Warnings, share.Warnings)
 		}
 		if share.Skip {
 			phases[i].State = v1alpha1.StateSkipped

@@ -29,7 +29,7 @@ func (d *Dependencies) gatherMembers(ctx context.Context, index int) error {
 	if repository := d.Repositories[call.Repository]; repository != nil && target.Namespace == d.run.Set.Namespace {
 		target.RepositoryPVC, _ = restic.PVCOf(repository.Spec.URL)
 	}
-	members, err := target.Members(ctx)
+	members, warnings, err := target.Members(ctx)
 	if wanted, invalid := strconv.ParseBool(cmp.Or(call.Options["objects"], "true")); invalid != nil {
 		d.Forbidden = errs.New(errs.Invalid, "the option objects is %q; give true or false", call.Options["objects"])
 	} else if wanted && err == nil {
@@ -41,6 +41,9 @@ func (d *Dependencies) gatherMembers(ctx context.Context, index int) error {
 		if err == nil {
 			err = d.findBlueprint(ctx, cmp.Or(member.Blueprint, v1alpha1.BlueprintVolumes))
 		}
+	}
+	if last := len(members) - 1; last >= 0 { // it is the one with the namespace's objects, unless they are left out
+		members[last].Warnings = append(members[last].Warnings, warnings...)
 	}
 	d.members[index] = members
 	return err
@@ -87,6 +90,9 @@ func (d *Dependencies) layOutMembers(call *v1alpha1.Action, members []volume.Mem
 			cause := errs.From(err)
 			actions[i] = v1alpha1.ActionStatus{Name: own.Name, Blueprint: own.Blueprint, Object: own.Object, State: v1alpha1.StatePending}
 			actions[i].Error = &v1alpha1.Failure{Reason: string(cause.Reason), Message: own.Source() + ": " + cause.Message, Action: own.Name}
+		}
+		if len(actions[i].Phases) > 0 {
+			actions[i].Phases[0].Warnings = member.Warnings
 		}
 		actions[i].Member = &v1alpha1.Member{Options: own.Options}
 	}

@@ -91,15 +91,23 @@ func divideVolumes(ctx context.Context, call function.Call) ([]function.Share, e
 	if err != nil {
 		return nil, err
 	}
-	shares, err := target.Divide(ctx)
-	switch {
-	case err != nil:
+	shares, warnings, err := target.Divide(ctx)
+	if err != nil {
 		return nil, err
-	case args.Stop:
+	}
+	if shares, err = args.chooseMethods(ctx, target, call.Action.Purpose, shares); err != nil {
+		return nil, err
+	}
+	shares[0].Warnings = append(shares[0].Warnings, warnings...)
+	return shares, nil
+}
+
+func (a volumesArgs) chooseMethods(ctx context.Context, target volume.Target, purpose v1alpha1.Purpose, shares []function.Share) ([]function.Share, error) {
+	if a.Stop {
 		return joinStopped(shares), nil
 	}
-	_, kept := args.keeping(call.Action.Purpose)
-	shares, err = target.ChooseMethods(ctx, volume.Wishes{Mode: args.Snapshot, ToKeep: kept > 0, Expected: kept > 0 && args.KeepSnapshots != ""}, shares)
+	_, kept := a.keeping(purpose)
+	shares, err := target.ChooseMethods(ctx, volume.Wishes{Mode: a.Snapshot, ToKeep: kept > 0, Expected: kept > 0 && a.KeepSnapshots != ""}, shares)
 	for i, share := range shares {
 		if share.GroupClass != "" || share.SnapshotClasses != nil {
 			shares[i].Func = backupSnapshot.Name
