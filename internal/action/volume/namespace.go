@@ -47,9 +47,10 @@ func (t Target) Members(ctx context.Context) (members []Member, warnings []strin
 		}
 		switch {
 		case member.Blueprint != "" && member.Blueprint != "volumes":
-			member.Warnings = inlineWarnings(w)
-			for _, name := range pvcs {
-				dumped[name] = len(inventory.Users(name)) == 1
+			left, doubts := leftToBlueprint(inventory, w, member.Blueprint, pvcs)
+			member.Warnings = append(doubts, inlineWarnings(w)...)
+			for _, name := range left {
+				dumped[name] = true
 			}
 		// A workload that shares a PVC with an earlier one, or is a short-lived pod, leaves its other PVCs to the loop below.
 		case hasCommand, len(pvcs) > 0 && w.Kind != v1alpha1.KindPod && !slices.ContainsFunc(pvcs, func(name string) bool { return !wanted(name) }):

@@ -177,3 +177,33 @@ func TestOnlyAPlainFalseLeavesAPVCOut(t *testing.T) {
 		}
 	}
 }
+
+func TestABlueprintStandsInOnlyForTheDatabasesPVCs(t *testing.T) {
+	const server, sidecar = "{name: db, image: postgres, volumeMounts: [%s]}", "{name: app, image: shop, volumeMounts: [%s]}"
+	apart := fmt.Sprintf(server+", "+sidecar, "{name: data}", "{name: files}")
+	together := fmt.Sprintf(server, "{name: data}, {name: files}")
+	for name, c := range map[string]struct{ blueprint, containers, annotation, copied, named string }{
+		"another container's PVC is copied": {blueprint: "postgres", containers: apart, copied: "pvc/files-db-0"},
+		"a server with two PVCs":            {blueprint: "postgres", containers: together, named: "data-db-0, files-db-0"},
+		"one of them is asked for":          {blueprint: "postgres", containers: together, annotation: "true", copied: "pvc/files-db-0", named: "data-db-0"},
+		"one of them is declined":           {blueprint: "postgres", containers: together, annotation: "false", named: "data-db-0"},
+		"no container looks like a server":  {blueprint: "postgres", containers: fmt.Sprintf(sidecar, "{name: data}"), named: "data-db-0, files-db-0"},
+		"the user's own Blueprint":          {blueprint: "own", containers: apart, named: "data-db-0, files-db-0"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := parse(&appsv1.StatefulSet{}, "db", "{metadata: {annotations: {belay.dev/blueprint: "+c.blueprint+"}}, spec: {replicas: 1, "+
+				"template: {spec: {containers: ["+c.containers+"]}}, volumeClaimTemplates: [{metadata: {name: data}}, {metadata: {name: files}}]}}")
+			files := pvc("files-db-0", "")
+			files.SetAnnotations(map[string]string{k8up.AnnotationBackup: c.annotation})
+			members, _, err := target("ns/shop", db, pvc("data-db-0", ""), files).Members(t.Context())
+			testkit.Must(t, err)
+			var copied string
+			for _, member := range members[1:] {
+				copied += member.Object.String()
+			}
+			_, named, _ := strings.Cut(strings.Join(members[0].Warnings, ""), ": ")
+			named, _, _ = strings.Cut(named, ";")
+			testkit.Equal(t, []string{copied, named}, []string{c.copied, c.named})
+		})
+	}
+}

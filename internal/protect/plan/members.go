@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -91,7 +92,9 @@ func (d *Dependencies) layOutMembers(call *v1alpha1.Action, members []volume.Mem
 			actions[i] = v1alpha1.ActionStatus{Name: own.Name, Blueprint: own.Blueprint, Object: own.Object, State: v1alpha1.StatePending}
 			actions[i].Error = &v1alpha1.Failure{Reason: string(cause.Reason), Message: own.Source() + ": " + cause.Message, Action: own.Name}
 		}
-		if len(actions[i].Phases) > 0 {
+		// A Blueprint of the user's that calls BackupVolumes copies the PVCs after all.
+		copies := func(phase v1alpha1.PhaseStatus) bool { return phase.Func == "BackupVolumes" }
+		if len(actions[i].Phases) > 0 && (member.Blueprint == "" || !slices.ContainsFunc(actions[i].Phases, copies)) {
 			actions[i].Phases[0].Warnings = member.Warnings
 		}
 		actions[i].Member = &v1alpha1.Member{Options: own.Options}
