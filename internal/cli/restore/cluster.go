@@ -78,8 +78,8 @@ func (r *plannedRestore) confirm(ctx context.Context) error {
 		return r.plan.Consent(spec)
 	}
 	question := fmt.Sprintf("Write %s over %s?", summary.describeBackup(), summary.Overwrites)
-	if spec.Delete {
-		question += " Files that it does not have are deleted."
+	if summary.deletions != "" {
+		question += " " + summary.deletions
 	}
 	if r.plan.Objects() != nil {
 		question += " Objects that have changed are put back."

@@ -136,6 +136,7 @@ func (r *plannedRestore) summary() restorePlan {
 	}
 	if len(r.plan.Overwrites) > 0 {
 		summary.Overwrites = strings.Join(r.plan.Overwrites, ", ") + " in the namespace " + r.plan.Namespace
+		summary.deletions = r.plan.Deletions
 	}
 	return summary
 }

@@ -31,6 +31,8 @@ type restorePlan struct {
 	Steps []v1alpha1.RestoreStep `json:"steps,omitempty"`
 	// Overwrites names the live data that the restore would replace, if any.
 	Overwrites string `json:"overwrites,omitempty"`
+	// deletions is a sentence on the files that are deleted there.
+	deletions string
 }
 
 func (p restorePlan) describeBackup() string {
@@ -79,8 +81,11 @@ func printPlan(e *env.Env, o *restoreOptions, plan restorePlan) error {
 	default:
 		e.Printf("It would write over %s, which takes a confirmation or --overwrite.", plan.Overwrites)
 	}
-	if o.restore.Delete {
+	switch {
+	case o.restore.Delete:
 		e.Printf("Files that the backup does not have would be deleted.")
+	case plan.deletions != "":
+		e.Printf("%s", plan.deletions)
 	}
 	return nil
 }

@@ -26,6 +26,8 @@ type Plan struct {
 	PVCs []string
 	// Certain is the part of Overwrites that needs consent before anything starts. A worker refuses the rest if it holds data.
 	Certain []string
+	// Deletions is a sentence on the files that a restore in a cluster deletes, if it deletes any.
+	Deletions string
 	// Notes are sentences for the user.
 	Notes []string
 }
@@ -112,6 +114,7 @@ func Make(facts *Facts) (*Plan, error) {
 		return nil, err
 	}
 	p.describeSteps()
+	p.plan.Deletions = p.describeDeletions()
 	if p.Spec.DryRun {
 		p.plan.Actions = append(rehearsal(p.plan.Objects()), p.plan.FindMoment(p.Spec.Repository)...)
 	}

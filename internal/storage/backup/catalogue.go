@@ -260,7 +260,7 @@ func partOf(snapshot restic.Snapshot) Part {
 		PVC: fromJSONTag[*PVCShape](tags, tagPVC), Dump: fromJSONTag[*Dump](tags, tagDump), Copies: fromJSONTag[[]Copy](tags, tagCopies),
 		FileOwners: fromJSONTag[*Owners](tags, tagOwners), Base: fromJSONTag[*Base](tags, tagBase), Point: fromJSONTag[*Point](tags, tagPoint),
 		Snapshot: snapshot.ID, Kind: Kind(tags.Get(tagKind)), Name: cmp.Or(tags.Get(tagName), path), Path: path,
-		Bytes: snapshot.Summary.Bytes, Files: snapshot.Summary.Files,
+		Bytes: snapshot.Summary.Bytes, Files: snapshot.Summary.Files, Excludes: fromJSONTag[[]string](tags, tagExcludes),
 	}
 }
 

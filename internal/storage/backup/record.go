@@ -84,6 +84,8 @@ type Part struct {
 	FileOwners *Owners `json:"fileOwners,omitempty"`
 	// Mounts are the mount points whose data it holds, counted from Path. They are kept in the snapshot's tags.
 	Mounts []string `json:"mounts,omitempty"`
+	// Excludes are the user's patterns for what a Directory leaves out. They are kept in the snapshot's tags.
+	Excludes []string `json:"excludes,omitempty"`
 	// Image is that of the container which was using the PVC. It is kept in the snapshot's tags.
 	Image string `json:"image,omitempty"`
 	// Dump is set if the backup's streams stand in for some of the PVC's files. It is kept in the snapshot's tags.

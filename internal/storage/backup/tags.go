@@ -44,6 +44,7 @@ const (
 	tagVerified     = "verified"
 	tagPostdates    = "postdates"
 	tagMount        = "mount"
+	tagExcludes     = "excludes"
 	tagAccepts      = "accepts"
 	tagVouches      = "vouches"
 	tagStream       = "stream"
@@ -106,7 +107,7 @@ func (r Run) PartTags(part Part) []string {
 		tags = append(tags, tag(tagImage, part.Image))
 	}
 	return slices.Concat(tags, jsonTag(tagPVC, part.PVC), jsonTag(tagOwners, part.FileOwners), jsonTag(tagDump, part.Dump),
-		jsonTag(tagCopies, part.Copies), jsonTag(tagBase, part.Base), jsonTag(tagPoint, part.Point))
+		jsonTag(tagCopies, part.Copies), jsonTag(tagBase, part.Base), jsonTag(tagPoint, part.Point), jsonTag(tagExcludes, part.Excludes))
 }
 
 // jsonTag returns a tag with the value as JSON, or none for a nil value.

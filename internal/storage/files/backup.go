@@ -161,6 +161,7 @@ func (m Mover) prepare(source Source, patterns []string) (part backup.Part, excl
 		}
 		excludes = append(excludes, escapeAll(part.Path, snapshots)...)
 		for _, pattern := range patterns {
+			part.Excludes = append(part.Excludes, pattern)
 			excludes = append(excludes, anchor(pattern, part, part.Path)...)
 		}
 		excludes = append(excludes, anchor(stagingPattern, part, part.Path)...)

@@ -69,7 +69,8 @@ func TestDeleteRemovesAllThatTheBackupLacks(t *testing.T) {
 				}
 			}
 			testkit.Must(t, mover.Restore(t.Context(), from, files.Destination{To: m.Path("folder"), Overwrite: true, Delete: true}))
-			testkit.Must(t, mover.RestoreVolume(t.Context(), from, files.Destination{To: m.Path("volume"), Only: m.Path("data"), Overwrite: true}, files.Owners{}))
+			volume := files.Destination{To: m.Path("volume"), Only: m.Path("data"), Overwrite: true, Delete: len(c.excludes) > 0}
+			testkit.Must(t, mover.RestoreVolume(t.Context(), from, volume, files.Owners{}))
 			for _, target := range []string{"folder", "volume"} {
 				left := slices.Sorted(maps.Keys(testkit.Tree(t, m.Path(target))))
 				testkit.Equal(t, strings.Join(left, " "), "."+c.want+" ./lost+found ./lost+found/kept")

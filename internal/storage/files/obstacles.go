@@ -38,6 +38,9 @@ func findObstacles(target volume) (obstacles, error) {
 		if ownedBySelf(info) {
 			return nil
 		}
+		if target.excluded.holders[strings.TrimPrefix(path, root)] { // removing it would take excluded files along
+			return refuse(path, info)
+		}
 		if info.IsDir() && syscall.Access(path, changeable) != nil {
 			if entries, err := os.ReadDir(path); err != nil || len(entries) > 0 {
 				return refuse(path, info)
@@ -68,7 +71,7 @@ func (o obstacles) clear() error {
 		if entry == nil || !entry.IsDir() {
 			return nil
 		}
-		if path != o.root && o.spares(strings.TrimPrefix(path, o.root)) {
+		if name := strings.TrimPrefix(path, o.root); o.excluded.kept[name] || path != o.root && o.spares(name) {
 			return fs.SkipDir
 		}
 		if info, err := entry.Info(); err == nil && ownedBySelf(info) && info.Mode().Perm()&0o700 != 0o700 {

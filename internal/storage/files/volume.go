@@ -34,13 +34,16 @@ type volume struct {
 	spared []string
 	// forced means that the storage gives each file an owner of its own choosing.
 	forced bool
+	// excluded is empty if the restore is to delete excluded files too.
+	excluded excluded
 }
 
 func volumeAt(root string) volume { return volume{root: root, spared: snapshotDirsIn(root)} }
 
 // spares reports whether a restore leaves a path alone. The name counts from the root.
 func (v volume) spares(name string) bool {
-	return realpath.Within("/"+lostAndFound, name) || slices.ContainsFunc(v.spared, func(dir string) bool { return realpath.Within(dir, name) })
+	return v.excluded.kept[name] || realpath.Within("/"+lostAndFound, name) ||
+		slices.ContainsFunc(v.spared, func(dir string) bool { return realpath.Within(dir, name) })
 }
 
 func volumeNotEmpty(pvc string) error {
@@ -48,7 +51,8 @@ func volumeNotEmpty(pvc string) error {
 }
 
 // RestoreVolume makes the mounted PVC to.To match a directory of a backup that has been read back,
-// owners included, and then checks that it does. Streams and chosen files are added to what is there.
+// owners included, and then checks that it does. What the backup has excluded stays, unless to.Delete is set.
+// Streams and chosen files are added to what is there.
 func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destination, owners Owners) error {
 	isVolume := func(part backup.Part) bool { return part.Kind == backup.Directory || part.PVC != nil }
 	if i := slices.IndexFunc(from.Parts, func(p backup.Part) bool { return p.Name == to.Only && p.PVC != nil && p.PVC.Block }); i >= 0 {
@@ -77,6 +81,11 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 	whole := part.Kind == backup.Directory && !chosen
 	if part.Dump != nil {
 		target.spared = append(target.spared, part.Dump.Paths...)
+	}
+	if whole && !to.Delete {
+		if target.excluded, err = m.findExcluded(ctx, placements[0], target); err != nil {
+			return err
+		}
 	}
 	switch {
 	case chosen:
@@ -120,10 +129,17 @@ func (m Mover) replaceVolume(ctx context.Context, placement Placement, target vo
 		Snapshot: part.Snapshot, Dir: part.Path, Target: target.root, Sparse: sparse || !part.Dense, Report: m.Report,
 		Delete: true, Keep: append(escapeAll("", target.spared), "/"+lostAndFound), LeaveAttribute: selinuxAttribute,
 	}
-	if part.Files == 0 || part.Dump != nil {
-		if err := m.clearIfEmpty(ctx, request); err != nil {
-			return err
-		}
+	var err error
+	switch kept := len(target.excluded.kept); {
+	case kept > 0:
+		fmt.Fprintf(m.Log, "keeping what the backup has excluded (files and directories: %d)\n", kept)
+		request.Delete, request.Excludes = false, request.Keep
+		err = explainWrite(target.removeStrays())
+	case part.Files == 0 || part.Dump != nil:
+		err = m.clearIfEmpty(ctx, request)
+	}
+	if err != nil {
+		return err
 	}
 	if err := m.Client.Restore(ctx, request); err != nil {
 		return err
@@ -176,7 +192,7 @@ func (v volume) empty() error {
 
 // compare checks a restored volume against its snapshot. It catches storage that silently drops owners or modes, and any other writer.
 func (m Mover) compare(ctx context.Context, placement Placement, target volume) error {
-	wanted, found := int64(len(placement.Copies.Copies)), int64(0)
+	wanted, found := int64(len(placement.Copies.Copies))+target.excluded.extra, int64(0)
 	var difference string
 	var ownsTop bool
 	err := m.walkPart(ctx, placement.Part, target, func(name string, node restic.Node) {

@@ -18,7 +18,9 @@ type Restore struct {
 	// Delete removes from Target what the snapshot lacks, except what matches Keep.
 	Delete bool
 	Keep   []string
-	Sparse bool
+	// Excludes match what is not written.
+	Excludes []string
+	Sparse   bool
 	// OnlyMissing leaves each file alone that Target has.
 	OnlyMissing bool
 	// LeaveAttribute names an extended attribute that is neither set nor removed.
@@ -35,6 +37,9 @@ func (c *Client) Restore(ctx context.Context, restore Restore) error {
 	args := []string{"restore", "--no-lock", "--target=" + restore.Target}
 	for _, pattern := range restore.Includes {
 		args = append(args, "--include="+pattern)
+	}
+	for _, pattern := range restore.Excludes {
+		args = append(args, "--exclude="+pattern)
 	}
 	if restore.Sparse {
 		args = append(args, "--sparse")
