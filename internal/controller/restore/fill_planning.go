@@ -60,7 +60,7 @@ func (p *planner) planFill(ctx context.Context, f *fillFacts, inventory *workloa
 	}
 	listed, err := p.listing(ctx, request)
 	if errs.Is(err, errs.RepositoryMissing) && p.repository.Status.ID == "" {
-		return fill.NoBackup("there is no repository at " + p.repository.Spec.URL + " yet")
+		return fill.Unproven("there is no repository at " + p.repository.Spec.URL + " yet")
 	}
 	if err != nil {
 		return err

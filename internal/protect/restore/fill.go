@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
@@ -135,16 +136,26 @@ func (f Fill) withoutFiles(listed backup.Listed) error {
 		return errs.New(errs.Damaged, "no listed backup has %s, but some snapshots could not be read or listed; run `belay check -r %s -n %s`, "+
 			"or accept an empty volume with %s", wanted, f.Spec.Repository, f.Namespace, f.StartEmptyCommand(v1alpha1.StartEmptyAlways))
 	}
-	return f.NoBackup("the repository holds no backup of " + wanted)
-}
-
-// NoBackup returns the error for a PVC that has never been backed up, or nil if it may start empty then.
-func (f Fill) NoBackup(cause string) error {
-	if f.startEmpty() == v1alpha1.StartEmptyIfNoBackup && cmp.Or(f.Spec.Backup, backup.Latest) == backup.Latest {
+	switch {
+	case !slices.ContainsFunc(listed.Backups, f.provesRepository):
+		return f.Unproven("the repository holds no backup of " + wanted + ", and no earlier one of other data in that namespace")
+	case f.startEmpty() == v1alpha1.StartEmptyIfNoBackup && cmp.Or(f.Spec.Backup, backup.Latest) == backup.Latest:
 		return nil
 	}
-	return errs.New(errs.NoMatch, "%s; correct the Restore or its Repository or, on a first deployment with no backup named, accept an empty volume with %s",
-		cause, f.StartEmptyCommand(v1alpha1.StartEmptyIfNoBackup))
+	return errs.New(errs.NoMatch, "the repository holds no backup of %s; "+
+		"correct the Restore or, for a new PVC with no backup named, accept an empty volume with %s", wanted, f.StartEmptyCommand(v1alpha1.StartEmptyIfNoBackup))
+}
+
+// provesRepository reports whether a backup shows that the namespace's data goes to this repository.
+// One that is newer than the PVC does not, since a Schedule creates a repository at a mistyped URL too. Nor does one of objects alone.
+func (f Fill) provesRepository(b backup.Backup) bool {
+	return b.Host == cmp.Or(f.Source().Host, b.Host) && b.Members == nil && b.Blueprint != blueprint.Objects && b.StartTime.Before(f.PVC.CreationTimestamp.Time)
+}
+
+// Unproven returns the error for a repository that may be the wrong one. A mistyped URL looks just like a first deployment, so a person has to decide.
+func (f Fill) Unproven(cause string) error {
+	return errs.New(errs.NoMatch, "%s; check the Repository's URL and the Restore's source or, on a first deployment, accept an empty volume with %s",
+		cause, f.StartEmptyCommand(v1alpha1.StartEmptyAlways))
 }
 
 // Into returns the request that writes a backup into the PVC's temporary one.

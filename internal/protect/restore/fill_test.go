@@ -59,6 +59,7 @@ func TestFillChoosesItsBackup(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			spec := &v1alpha1.RestoreSpec{Source: c.source, Backup: c.backup, Options: map[string]string{optionLoad: c.load}}
 			meta := metav1.ObjectMeta{Name: c.pvc, Annotations: map[string]string{v1alpha1.AnnotationStartEmpty: c.startEmpty}}
+			meta.CreationTimestamp = metav1.Unix(100, 0)
 			chosen, _, err := Fill{Request: Request{Spec: spec, Namespace: "shop"}, PVC: &corev1.PersistentVolumeClaim{ObjectMeta: meta}}.Choose(listed)
 			if c.reason != "" {
 				testkit.Because(t, err, c.reason)
@@ -82,5 +83,24 @@ func TestFillRefusesWhatCannotApply(t *testing.T) {
 		"load":         {Options: map[string]string{optionLoad: "only"}},
 	} {
 		testkit.Because(t, Fill{Request: Request{Spec: &spec}, PVC: &corev1.PersistentVolumeClaim{}}.Check(), errs.Invalid, field)
+	}
+}
+
+func TestIfNoBackupNeedsProofOfTheRightRepository(t *testing.T) {
+	own := made("own", "pvc/other", "volumes", "other")
+	foreign, later := own, own
+	foreign.Host, later.StartTime = "blog", time.Unix(200, 0)
+	fill := Fill{Request: Request{Spec: &v1alpha1.RestoreSpec{}, Namespace: "shop"}, PVC: &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{
+		Name: "data", CreationTimestamp: metav1.Unix(100, 0), Annotations: map[string]string{v1alpha1.AnnotationStartEmpty: v1alpha1.StartEmptyIfNoBackup},
+	}}}
+	choose := func(backups ...backup.Backup) error {
+		_, _, err := fill.Choose(backup.Listed{Catalogue: backup.Catalogue{Backups: backups}})
+		return err
+	}
+	testkit.Must(t, choose(own))
+	for _, err := range []error{
+		fill.Unproven("there is no repository"), choose(), choose(foreign), choose(later), choose(made("objects", "objects/shop", "belay-objects")),
+	} {
+		testkit.Because(t, err, errs.NoMatch, "URL", "start-empty=Always")
 	}
 }
