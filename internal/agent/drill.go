@@ -39,8 +39,13 @@ func (a *agent) drill(ctx context.Context, from backup.Backup, result *protocol.
 		default:
 			err := a.openDatabase(ctx, db, drilled.Databases)
 			if errors.Is(err, datadir.ErrCannotOpen) {
-				result.Warnings = append(result.Warnings, fmt.Sprintf("the %s database in %s was not opened: %v", db.Engine, db.Name, err))
-			} else if err != nil {
+				var warning string
+				warning, err = open.Unopened(errs.Failed, fmt.Sprintf("the %s database in %s was not opened: %v", db.Engine, db.Name, err))
+				if err == nil {
+					result.Warnings = append(result.Warnings, warning)
+				}
+			}
+			if err != nil {
 				return errs.New(errs.From(err).Reason, "%s", strings.ReplaceAll(err.Error(), db.Path, db.Name))
 			}
 		}

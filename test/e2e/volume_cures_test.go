@@ -161,8 +161,7 @@ func TestCuresOfADrill(t *testing.T) {
 		return all
 	}
 	drill("cramped", "32Mi", cluster.ShellImage).Because(errs.DiskFull, "--option size=")
-	drill("unopened", "1Gi", cluster.ShellImage).OK()
-	testkit.Names(t, strings.Join(warningsOf("unopened"), " "), "--option image=")
+	drill("unopened", "1Gi", cluster.ShellImage).Because(errs.Failed, "--option image=", "acceptUnopened=true")
 	drill("opened", "1Gi", cluster.DatabasesImage).OK()
 	testkit.Equal(t, warningsOf("opened"), nil)
 }

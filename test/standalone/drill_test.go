@@ -8,6 +8,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -47,6 +48,21 @@ func TestDrillOfFiles(t *testing.T) {
 	equal(t, testkit.Tree(t, m.Path("data")), live)
 	equal(t, m.scratchIsEmpty(), true)
 	m.wantNoLock()
+}
+
+func TestDrillFailsIfItCannotOpenADatabase(t *testing.T) {
+	m := newMachine(t).withRepository().withScratch()
+	m.Write("data/pg/PG_VERSION", "99\n")
+	m.Write("data/pg/global/pg_control", "of a version that no machine has")
+	m.Belay("backup", "data", "-r", repo).OK()
+	verified := func() backup.Verification {
+		return testkit.Decode[[]backup.Backup](m.Belay("backups", "-r", repo, "-o", "json").OK())[0].Verified
+	}
+
+	m.drill("-o", "json").Because(errs.Failed, "PostgreSQL", "was not opened", "acceptUnopened=true")
+	equal(t, verified(), backup.VerifiedStructure)
+	m.drill("--option", "acceptUnopened=true").OK("passed")
+	equal(t, verified(), backup.VerifiedRestore)
 }
 
 func TestDrillOfOwnBlueprintCleansUpAfterACrash(t *testing.T) {

@@ -3,6 +3,8 @@ package protocol
 import (
 	"encoding/json"
 	"time"
+
+	"belay.dev/belay/internal/base/errs"
 )
 
 // PodClone is where a worker has the clone of a kept snapshot.
@@ -70,4 +72,14 @@ type Opening struct {
 	Engine string `json:"engine,omitempty"`
 	// ServerArgs is the option of that name.
 	ServerArgs string `json:"serverArgs,omitempty"`
+	// AcceptUnopened lets the drill pass with a warning if a database cannot be opened.
+	AcceptUnopened bool `json:"acceptUnopened,omitempty"`
+}
+
+// Unopened returns the warning or the error for a database that Belay has a check for, and could not open.
+func (o Opening) Unopened(reason errs.Reason, what string) (warning string, err error) {
+	if o.AcceptUnopened {
+		return what, nil
+	}
+	return "", errs.New(reason, "%s; to let the drill pass on the files alone, add --option acceptUnopened=true", what)
 }

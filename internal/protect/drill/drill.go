@@ -19,7 +19,7 @@ import (
 const Label = "drill"
 
 // Options are the names of the options that say how to drill. They never select a backup.
-var Options = []string{"at", "query", "queryDatabase", "serverArgs", "scratch", "size", "storageClass"}
+var Options = []string{"at", "query", "queryDatabase", "serverArgs", "acceptUnopened", "scratch", "size", "storageClass"}
 
 // Call returns the action that drills what a backup action has stored. actions are those of the backup's Blueprint; if they include no
 // verify, the backup is drilled as plain files. options override the backup's options.

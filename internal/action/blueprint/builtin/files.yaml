@@ -22,7 +22,7 @@ actions:
         path: >-
           {{ if not .Restore.To }}{{ or .Path (fail "a restore needs a target or a destination") }}{{ end }}
   verify:
-    optionNames: [scratch]
+    optionNames: [scratch, serverArgs, acceptUnopened]
     phases:
     - name: drill
       func: DrillFiles

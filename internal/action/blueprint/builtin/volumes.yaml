@@ -50,7 +50,7 @@ actions:
       name: resume
       func: ResumeWorkloads
   verify:
-    optionNames: [root, scratch, size, storageClass, query, queryDatabase, serverArgs, container, image]
+    optionNames: [root, scratch, size, storageClass, query, queryDatabase, serverArgs, acceptUnopened, container, image]
     phases:
     - name: drill
       func: DrillFiles

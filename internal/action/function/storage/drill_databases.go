@@ -44,12 +44,17 @@ func reconcileDrillDatabases(_ context.Context, call function.Call) (rules.Move,
 	for i, key := range keys {
 		subJob := span{0, 100}.part(i, len(keys)).subJob(taskOpen, key)
 		engine, isFiles := strings.CutPrefix(key, protocol.OutputFiles)
-		if isFiles { // the files have come back, whether or not there is an image to open them
+		if isFiles { // these say that there is no image to open the files with
 			subJob.Tolerates = []string{string(errs.ImageUnavailable), string(errs.NotFound), string(errs.Invalid)}
 		}
 		move := call.RunSubJob(subJob)
 		if failure := call.FailureOf(subJob.Name); failure != nil {
-			move = warnOnce(call, fmt.Sprintf("the files of %s were not opened: %v", engine, failure))
+			open, _ := openingOf(call) // DrillFiles has checked the options
+			warning, err := open.Unopened(failure.Reason, fmt.Sprintf("the files of %s were not opened: %v", engine, failure))
+			if err != nil {
+				return rules.Move{}, err
+			}
+			move = warnOnce(call, warning)
 		}
 		if !move.Done {
 			return move, nil

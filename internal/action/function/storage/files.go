@@ -65,10 +65,16 @@ func prepareRestoreFiles(args filesArgs, spec *worker.Spec) error {
 
 func buildDrillFiles(_ context.Context, call function.Call, spec *worker.Spec) error {
 	spec.Operation = protocol.DrillFiles
-	spec.Open = protocol.Opening{Later: call.Cluster, ServerArgs: call.Action.Options["serverArgs"]}
+	open, invalid := openingOf(call)
+	spec.Open = open
 	root, err := call.Args.Switch("root", false)
 	if root {
 		spec.Pod.Identity = &worker.Identity{}
 	}
-	return cmp.Or(err, commands.GiveScratch(call, spec, 1))
+	return cmp.Or(invalid, err, commands.GiveScratch(call, spec, 1))
+}
+
+func openingOf(call function.Call) (protocol.Opening, error) {
+	accept, err := function.ParseSwitch("acceptUnopened", call.Action.Options["acceptUnopened"], false)
+	return protocol.Opening{Later: call.Cluster, ServerArgs: call.Action.Options["serverArgs"], AcceptUnopened: accept}, err
 }
