@@ -18,8 +18,8 @@ func NewDiffCommand(e *env.Env) *cobra.Command {
 		Use:   "diff ID|latest ID|latest --repository NAME|URL",
 		Short: "Show what has changed between two backups",
 		Long: `Show what was added, removed or changed between the first backup and the second. Files and
-streams are compared by their content. For an object, the fields that differ follow, with
-their values unless it is a Secret.
+streams are compared by their content, and files also by mode, owner and link target. For an
+object, the fields that differ follow, with their values unless it is a Secret.
 
 --before applies to the first backup. Beside an id, latest means the same source.
 The exit status is 0 whether or not the backups differ.`,

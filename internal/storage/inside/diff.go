@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -27,7 +28,8 @@ type Change struct {
 	// Path ends in a slash for a directory.
 	Path   string  `json:"path"`
 	Change Verdict `json:"change"`
-	// Fields say how an object has changed. MoreFields counts those that are left out.
+	// Fields say how an object, or the attributes of a file with the same content, have changed.
+	// MoreFields counts those that are left out.
 	Fields     []Field `json:"fields,omitempty"`
 	MoreFields int     `json:"moreFields,omitempty"`
 }
@@ -84,8 +86,13 @@ func (c *comparison) compareDirectories(ctx context.Context, at string) error {
 		return nil
 	}
 	from, to := restic.Subtree{Snapshot: before.Snapshot, Dir: before.Path}, restic.Subtree{Snapshot: after.Snapshot, Dir: after.Path}
+	attributes := &attributeComparison{comparison: c, before: before, after: after}
+	defer attributes.close()
 	return c.to.client.Diff(ctx, from, to, func(difference restic.Difference) error {
 		name := strings.TrimSuffix(at, "/") + difference.Path
+		if difference.Modifier == "U" {
+			return attributes.compareAt(ctx, name, difference.Path)
+		}
 		verdict := cmp.Or(map[string]Verdict{"+": Added, "-": Removed}[difference.Modifier], Changed)
 		// An SQLite database that was written to during only one of the backups is a leaf of that one.
 		_, wasLeaf := mountAt(c.from.leaves, name)
@@ -128,14 +135,20 @@ func (c *comparison) compareLeaves(ctx context.Context, at string) error {
 	case before.Snapshot == after.Snapshot:
 		return nil
 	}
-	if same, err := c.sameBlobs(ctx, before, after); err != nil || same {
+	was, is, err := c.nodesOf(ctx, before, after)
+	switch {
+	case err != nil:
 		return err
+	case !slices.Equal(was.Content, is.Content): // in one repository, equal content is cut into equal blobs
+		return c.report(at, Changed)
+	case before.Kind != backup.File || after.Kind != backup.File || after.PVC != nil:
+		return nil // a stream, a device and an online backup have the attributes that the worker gave them
 	}
-	return c.report(at, Changed)
+	return c.reportAttributes(at, was, is)
 }
 
-// sameBlobs compares two files without reading them. In one repository, equal content is cut into equal blobs.
-func (c *comparison) sameBlobs(ctx context.Context, before, after mount) (bool, error) {
+// nodesOf describes two files without reading them.
+func (c *comparison) nodesOf(ctx context.Context, before, after mount) (was, is restic.Node, _ error) {
 	dirs := [2]restic.Subtree{{Snapshot: before.Snapshot, Dir: path.Dir(before.Path)}, {Snapshot: after.Snapshot, Dir: path.Dir(after.Path)}}
 	var nodes [2]map[string]restic.Node
 	var group errgroup.Group
@@ -149,5 +162,5 @@ func (c *comparison) sameBlobs(ctx context.Context, before, after mount) (bool, 
 	}
 	err := group.Wait()
 	c.dirs = map[restic.Subtree]map[string]restic.Node{dirs[0]: nodes[0], dirs[1]: nodes[1]}
-	return slices.Equal(nodes[0][path.Base(before.Path)].Content, nodes[1][path.Base(after.Path)].Content), err
+	return nodes[0][path.Base(before.Path)], nodes[1][path.Base(after.Path)], err
 }

@@ -29,7 +29,7 @@ type Node struct {
 		Name  string `json:"name"`
 		Value []byte `json:"value"`
 	} `json:"extended_attributes"`
-	// Content lists the ids of a file's blobs, and LinkTarget is where a link points. Only Stat and ReadDir return them.
+	// Content lists the ids of a file's blobs, and LinkTarget is where a link points. Walk and List return neither.
 	Content    []string `json:"content"`
 	LinkTarget string   `json:"linktarget"`
 }
