@@ -68,6 +68,7 @@ time, and removes the namespace. That takes an administrator of the cluster.`,
 	o.objects.bindChanges(cmd)
 	o.call.Bind(e, cmd, " (default: the backup's own)")
 	o.start.Bind(cmd)
+	cmd.Flag("timeout").Usage = "the time budget, from pickup (default 24h, and " + budget.Format(defaultStartBudget) + " for the restore of --start)"
 	return cmd
 }
 
