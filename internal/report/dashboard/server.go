@@ -54,6 +54,8 @@ type Options struct {
 
 type server struct {
 	Options
+	// address is where the server listens, which is not what a browser sees through a forwarded port.
+	address    string
 	views      views
 	runs       *mirror
 	catalogues *catalogues
@@ -65,6 +67,7 @@ type server struct {
 // Serve serves the dashboard until ctx ends.
 func Serve(ctx context.Context, listener net.Listener, options Options) error {
 	s := &server{Options: options, runs: &mirror{}, catalogues: newCatalogues(ctx, options.Backups), browsing: newBrowsing(options.Workers)}
+	s.address = listener.Addr().String()
 	s.objects.ttl, s.coverage.ttl = 500*time.Millisecond, 10*time.Second
 	var err error
 	if s.views, err = s.parseViews(); err != nil {
@@ -132,6 +135,8 @@ func (s *server) authorize(next http.Handler) http.Handler {
 		switch {
 		case !slices.Contains([]string{"127.0.0.1", "localhost", "::1"}, strings.ToLower((&url.URL{Host: r.Host}).Hostname())):
 			http.Error(w, "The dashboard answers only as 127.0.0.1 or localhost. Open the URL that `belay dashboard` has printed.", http.StatusForbidden)
+		case r.URL.Path == proofPath:
+			s.prove(w, r)
 		case subtle.ConstantTimeCompare([]byte(r.URL.Query().Get("token")), []byte(s.Token)) != 1:
 			http.Error(w, "This address lacks the token, or has an old one. Open the URL that `belay dashboard` has printed.", http.StatusUnauthorized)
 		default:

@@ -127,6 +127,7 @@ func (s *server) runLink(actionSet string) string {
 func (s *server) parseViews() (views, error) {
 	functions := template.FuncMap{
 		"link": s.link, "objectLink": s.objectLink, "token": func() string { return s.Token },
+		"address":    func() string { return s.address },
 		"backupLink": s.backupLink, "filesLink": s.filesLink, "runLink": s.runLink, "commandIn": s.Command, "timelines": timelinesOf,
 		"filesStep":     func(to, text string) filesStep { return filesStep{to, text} },
 		"meaning":       func(word string) string { return meanings[word] },

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
@@ -131,7 +132,7 @@ func (m Mover) Backup(ctx context.Context, run backup.Run, request Request) (sto
 	}
 	for _, made := range job.copies {
 		warnings, fault := made.judge(request.AcceptLive)
-		stored.Warnings = append(stored.Warnings, warnings...)
+		stored.Warnings = slices.Concat(stored.Warnings, warnings, warnOfSnapshotDirs(made.part))
 		err = cmp.Or(err, fault)
 	}
 	return stored, err
@@ -155,11 +156,7 @@ func (m Mover) prepare(source Source, patterns []string) (part backup.Part, excl
 		excludes = anchor("/"+lostAndFound, part, part.Path)
 	}
 	if part.Kind == backup.Directory {
-		snapshots := snapshotDirsIn(part.Path)
-		for _, name := range snapshots {
-			fmt.Fprintf(m.Log, "leaving out %s, where the storage shows its snapshots\n", filepath.Join(part.Path, name))
-		}
-		excludes = append(excludes, escapeAll(part.Path, snapshots)...)
+		excludes = append(excludes, escapeAll(part.Path, snapshotDirsIn(part.Path))...)
 		for _, pattern := range patterns {
 			part.Excludes = append(part.Excludes, pattern)
 			excludes = append(excludes, anchor(pattern, part, part.Path)...)

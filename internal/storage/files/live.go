@@ -137,8 +137,9 @@ func (b *liveBackup) copyUntilQuiet(ctx context.Context, found *clues) (err erro
 				return err
 			}
 		}
-		if b.SelfContained {
-			b.copies[0].split = found.incomplete()
+		// Each path is a backup of its own. Unlike for a PVC, only the database's files can tell whether it is in use.
+		if b.SelfContained || b.copies[0].source.PVC == nil {
+			b.copies[0].split = found.incomplete(b.SelfContained)
 		}
 		found = nil
 		if err := b.copyOnce(ctx); err != nil {
@@ -199,17 +200,19 @@ func (b *liveBackup) store(ctx context.Context, made *liveCopy) error {
 		// A repeat is on the same mount, and has to take every change that the scans have seen.
 		IgnoreInode: b.IgnoreInode && made.part.Snapshot == "",
 	}
+	// Left to itself, restic would read every snapshot to choose a parent.
+	request.Parent = made.part.Snapshot
 	var written []entry
-	if made.part.Snapshot == "" {
+	if request.Parent == "" {
 		var err error
-		if written, request.Reread, err = b.writtenDuringParent(ctx, made); err != nil {
+		if request.Parent, written, err = b.findParent(ctx, made); err != nil {
 			return err
 		}
 	}
 	switch paths, bytes := made.misleading(written); {
-	case len(paths) == 0 || request.Reread:
-	case made.before.bytes-bytes <= cheapBytes || slices.Contains(paths, made.part.Path):
-		request.Reread = true
+	case len(paths) == 0 && request.Parent != "":
+	case request.Parent == "" || made.before.bytes-bytes <= cheapBytes || slices.Contains(paths, made.part.Path):
+		request.Parent, request.Reread = "", true
 	default:
 		// restic cannot be told to read only some files again, but it reads those that its last snapshot lacks.
 		without := request
@@ -220,6 +223,7 @@ func (b *liveBackup) store(ctx context.Context, made *liveCopy) error {
 		if err := b.runRestic(ctx, &made.part, without); err != nil {
 			return err
 		}
+		request.Parent = made.part.Snapshot
 		request.Report = nil // the progress would start over
 	}
 	return b.runRestic(ctx, &made.part, request)

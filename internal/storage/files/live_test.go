@@ -113,6 +113,9 @@ func TestLiveCopy(t *testing.T) {
 			files: append([]string{"wal/archive_status/a"}, postgres...), source: files.Request{SelfContained: true}, want: outcome{quiet, 1},
 		},
 		"it has no log": {files: postgres, source: files.Request{SelfContained: true}, want: outcome{incomplete, 1}, named: "PostgreSQL"},
+		"a path has a running database with no log": {
+			files: append([]string{"pg/postmaster.pid"}, postgres...), want: outcome{incomplete, 1}, named: "PostgreSQL",
+		},
 		"it has no tablespace": {
 			files: append([]string{"pg/pg_wal/archive_status/a", "pg/pg_tblspc/16384"}, postgres...), source: files.Request{SelfContained: true},
 			want: outcome{incomplete, 1}, named: "tablespace",

@@ -28,8 +28,8 @@ func (p period) mayHold(changed int64) bool {
 	return changed+int64(lag) >= p.from && changed <= p.to
 }
 
-// writtenDuringParent returns the files that restic must not take over from the previous backup. all means that it must take over none.
-func (b *liveBackup) writtenDuringParent(ctx context.Context, made *liveCopy) (written []entry, all bool, err error) {
+// findParent returns the previous backup's snapshot, if there is one, and the files that restic must not take over from it.
+func (b *liveBackup) findParent(ctx context.Context, made *liveCopy) (id string, written []entry, err error) {
 	if b.earlier == nil {
 		listing, failure := b.Client.Snapshots(ctx)
 		if failure != nil { // if the store is at fault, the copy reports that
@@ -39,11 +39,11 @@ func (b *liveBackup) writtenDuringParent(ctx context.Context, made *liveCopy) (w
 	}
 	parent, found := b.earlier.Parent(b.run.Host, made.part.Path, time.Now())
 	if !found || parent.Summary.End.IsZero() {
-		return nil, true, nil
+		return "", nil, nil
 	}
 	run := period{from: backup.RunStart(parent).UnixNano(), to: parent.Summary.End.UnixNano()}
 	if !slices.ContainsFunc(made.before.stamps, func(s stamp) bool { return run.mayHold(s.changed) }) {
-		return nil, false, nil
+		return parent.ID, nil, nil
 	}
 	// An inventory has no paths.
 	err = scan(ctx, made.part.Path, made.leftOut(), inventory{}, func(e entry) {
@@ -51,5 +51,5 @@ func (b *liveBackup) writtenDuringParent(ctx context.Context, made *liveCopy) (w
 			written = append(written, e)
 		}
 	})
-	return written, false, err
+	return parent.ID, written, err
 }

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"belay.dev/belay/internal/base/realpath"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // lostAndFound belongs to the file system. It is neither backed up from a volume nor removed from one.
@@ -63,6 +65,21 @@ func snapshotDirsIn(root string) (found []string) {
 	}
 	slices.Sort(found)
 	return found
+}
+
+// warnOfSnapshotDirs names the snapshot directories that a part lacks, unless its user has excluded them. On a plain NFS server one may be a user's.
+func warnOfSnapshotDirs(part backup.Part) (warnings []string) {
+	var patterns []string
+	for _, pattern := range part.Excludes {
+		patterns = append(patterns, anchor(pattern, part, part.Path)...)
+	}
+	for _, name := range snapshotDirsIn(part.Path) {
+		if !compileExcludes(patterns).covers(path.Join(part.Path, name)) {
+			warnings = append(warnings, fmt.Sprintf("%s in %s is left out, since storage shows its snapshots under that name; "+
+				"if it does, add --exclude %[1]s, and if the directory is yours, rename it", name, part.Name))
+		}
+	}
+	return warnings
 }
 
 func holdsOnlyDirectories(dir string) bool {

@@ -20,6 +20,13 @@ func TestSnapshotsOfTheStorageAreNotBackedUp(t *testing.T) {
 		files.PretendMounted(t, fileSystem, m.Path(""), m.Path("data/share"))
 		testkit.Equal(t, backUp(t, mover, files.Source{Path: m.Path("data"), PVC: &backup.PVCShape{}}).Parts[0].Files, want)
 	}
+
+	files.PretendMounted(t, "nfs", m.Path(""), m.Path("data/share"))
+	request := files.Request{Sources: []files.Source{{Path: m.Path("data")}}, Excludes: []string{"/share/.zfs"}}
+	stored, err := mover.Backup(t.Context(), backup.Run{ID: "run", Host: "here"}, request)
+	testkit.Must(t, err)
+	testkit.Equal(t, len(stored.Warnings), 1)
+	testkit.Contains(t, stored.Warnings[0], "--exclude /.snapshot")
 }
 
 func TestSnapshotsOfTheStorageOutlastARestore(t *testing.T) {

@@ -96,10 +96,10 @@ func (c *clues) databases() (found []DatabaseFiles) {
 	return found
 }
 
-// incomplete names the engines whose data was seen without their write-ahead log, or without a tablespace.
-func (c *clues) incomplete() (engines []string) {
+// incomplete names the engines in use whose data was seen without their write-ahead log, or without a tablespace.
+func (c *clues) incomplete(allInUse bool) (engines []string) {
 	for _, db := range c.databases() {
-		needsLog := db.layout != nil && db.layout.running != ""
+		needsLog := db.layout != nil && db.layout.running != "" && (allInUse || db.inUse())
 		lacks := !c.logs[db.Engine] || db.Engine == "PostgreSQL" && c.tablespaces > 0
 		if needsLog && lacks && !slices.Contains(engines, db.Engine) {
 			engines = append(engines, db.Engine)

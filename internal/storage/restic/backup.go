@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os/exec"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,7 +28,7 @@ type Backup struct {
 
 	// Contents is a directory of new files, which become the top of the snapshot.
 	Contents string
-	// Parent, if set, is a snapshot of the same Contents, whose files need not be read again.
+	// Parent, if set, is a snapshot of the same Path or Contents, whose files need not be read again.
 	Parent string
 
 	Stream string
@@ -69,6 +70,10 @@ func (c *Client) Backup(ctx context.Context, backup Backup) (Summary, error) {
 	summary, seen, err := c.backup(ctx, backup, parentFlag)
 	if err != nil && ctx.Err() == nil && backup.Stream == "" && seen.lacksParent() {
 		summary, seen, err = c.backup(ctx, backup, c.parentFlag(ctx, backup))
+	}
+	// Another installation may have forgotten the parent since it was listed.
+	if err != nil && ctx.Err() == nil && backup.Parent != "" && strings.Contains(seen.fatal, "failed to load snapshot "+backup.Parent[:8]) {
+		summary, seen, err = c.backup(ctx, backup, "--force")
 	}
 	// restic also calls a backup incomplete for what it could not take over from the parent, though it has stored that anew.
 	// It passes over a file that vanishes before it is opened, and reports one that vanishes a moment later.
@@ -155,14 +160,8 @@ func (c *Client) backup(ctx context.Context, backup Backup, parentFlag string) (
 	// restic is silent while it waits for a lock, and does not see for itself that one is stale.
 	silence := time.AfterFunc(unlockAfter, func() { _ = c.Unlock(ctx) })
 	defer silence.Stop()
-	stopFetching := func() {}
-	if parentFlag == "" && c.Remote() && c.CacheDir != "" {
-		stopFetching = c.fetchSnapshotsSoon(ctx)
-	}
-	defer stopFetching()
 	stdout := &lineWriter{line: func(line []byte) {
 		silence.Stop()
-		stopFetching()
 		reader.read(line)
 	}}
 	seen, err := c.run(ctx, call{
@@ -170,24 +169,6 @@ func (c *Client) backup(ctx context.Context, backup Backup, parentFlag string) (
 		impatient: backup.Impatient, seeksParent: parentFlag == "",
 	})
 	return reader.summary, seen, err
-}
-
-// fetchAfter is longer than restic takes to start a backup in a small repository.
-const fetchAfter = 2 * time.Second
-
-// fetchSnapshotsSoon helps a backup that is slow to start. restic reads every snapshot to choose a parent, only five at a time,
-// and a worker pod's cache begins empty. A listing fills the same cache over many more connections.
-func (c *Client) fetchSnapshotsSoon(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	quiet := *c
-	quiet.Log = nil
-	timer := time.AfterFunc(fetchAfter, func() {
-		_, _ = quiet.run(ctx, call{args: []string{"snapshots", "--no-lock"}, impatient: true}) // The backup reports its own failures.
-	})
-	return func() {
-		timer.Stop()
-		cancel()
-	}
 }
 
 // scanQuiet is how long totals must stand still to count as final.

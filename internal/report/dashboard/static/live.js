@@ -79,7 +79,22 @@ function expectUpdate() {
   }, patience);
 }
 
+// Another user may have taken the port of a dashboard that has ended, so the server has to show that it knows the token before it is sent.
+async function serverKnowsToken() {
+  const encode = (/** @type {string} */ text) => new TextEncoder().encode(text);
+  const address = document.querySelector('meta[name=server]')?.getAttribute('content');
+  const token = new URLSearchParams(location.search).get('token') ?? '';
+  const challenge = crypto.randomUUID();
+  const key = await crypto.subtle.importKey('raw', encode(token), { name: 'HMAC', hash: 'SHA-256' }, false, ['sign']);
+  const proof = new Uint8Array(await crypto.subtle.sign('HMAC', key, encode(`${address} ${challenge}`)));
+  const response = await fetch(`/proof?challenge=${challenge}`, { signal: AbortSignal.timeout(30000) });
+  return (await response.text()) === [...proof].map((byte) => byte.toString(16).padStart(2, '0')).join('');
+}
+
 async function refresh() {
+  if (!(await serverKnowsToken())) {
+    return report('Another program answers on this port, or the token is an old one. Open the URL that “belay dashboard” has printed.');
+  }
   const response = await fetch(location.href, { signal: AbortSignal.timeout(30000) });
   const text = await response.text();
   if (paused) return;
