@@ -56,7 +56,7 @@ func TestMySQLBackupIsGoodOnlyWithRightsToAllOfIt(t *testing.T) {
 		equal(t, m.fingerprint()["shop"], saved)
 
 		t.Log("so do those for the other databases and the accounts")
-		m.sql("GRANT SHOW DATABASES ON *.* TO 'reader'@'%';" + accountsCure)
+		m.sql("GRANT SHOW DATABASES ON *.* TO 'reader'@'%';" + accountsCure + ";" + m.replicaStatusGrant("reader"))
 		u.failsAs(errs.Incomplete, reader.backup(m.server, "user=reader"), "unseen")
 		equal(t, u.good(reader.backup(m.server, "user=reader", "exclude=unseen")).Warnings, nil)
 	})
@@ -124,6 +124,24 @@ func TestMySQLFilteredReplicaIsIncomplete(t *testing.T) {
 		u.backup(m.server).Exits(3, "Replicate_Ignore_Table", "shop.visits")
 		wantWarning(t, u.good(u.backup(m.server, "exclude=shop.visits")).Warnings, "127.0.0.1")
 		u.refuses(errs.CommandFailed, u.restore(m.server), "--option host=")
+	})
+}
+
+func (m mysqlServer) replicaStatusGrant(user string) string {
+	return "GRANT " + m.either("SLAVE MONITOR", "REPLICATION CLIENT") + " ON *.* TO '" + user + "'@'%'"
+}
+
+func TestMySQLReplicaWhoseFiltersAreHiddenIsIncomplete(t *testing.T) {
+	mysqlEach(t, func(t *testing.T, f flavor, u user) {
+		m := mysqlStart(t, f)
+		m.sql("CREATE DATABASE shop; CREATE USER app IDENTIFIED BY 'x'; GRANT ALL ON shop.* TO app; GRANT SELECT ON *.* TO app")
+		backUp := func() testkit.Result { return u.with("MYSQL_PWD=x").backup(m.server, "user=app", "database=shop") }
+		cure := m.replicaStatusGrant("app")
+		wantWarning(t, u.good(backUp()).Warnings, cure)
+		m.sql("SET GLOBAL read_only = ON")
+		backUp().Exits(3, cure)
+		m.sql(cure)
+		u.good(backUp())
 	})
 }
 

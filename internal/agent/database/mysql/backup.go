@@ -72,6 +72,9 @@ func (b *backup) scope(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	all = slices.DeleteFunc(all, isSystem)
+	if b.channelsHidden {
+		b.reportHiddenChannels()
+	}
 	for _, channel := range b.channels {
 		if filters := harmfulFilters(channel, options); len(filters) > 0 {
 			b.run.Missingf("the replica does not get all of its source's rows (%s); "+

@@ -23,8 +23,10 @@ func (s *server) readRole(ctx context.Context) error {
 	for _, query := range []string{"SHOW ALL SLAVES STATUS", "SHOW REPLICA STATUS", "SHOW SLAVE STATUS"} {
 		names, rows, err := s.queryNamed(ctx, query)
 		if refused(err) {
+			s.channelsHidden = s.channelsHidden || denied(err)
 			continue
 		}
+		s.channelsHidden = false
 		for _, row := range rows {
 			channel := map[string]string{}
 			for i, name := range names {
@@ -35,6 +37,17 @@ func (s *server) readRole(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+// reportHiddenChannels says that the server may have filters which the account cannot see. A read-only server is most likely a replica.
+func (s *server) reportHiddenChannels() {
+	right := map[flavor]string{mySQL: "REPLICATION CLIENT", mariaDB: "SLAVE MONITOR"}[s.flavor]
+	cure := fmt.Sprintf("run GRANT %s ON *.* TO %s", right, s.account)
+	if s.readOnly {
+		s.run.Missingf("the server is read-only, and %s may not see whether it is a replica that filters out rows; back up the primary, or %s", s.account, cure)
+		return
+	}
+	s.run.Warnf("%s may not see whether the server is a replica that filters out rows; %s", s.account, cure)
 }
 
 // harmfulFilters returns the filters of a replication channel that keep out something that the backup should hold.

@@ -49,6 +49,8 @@ type server struct {
 	readOnly bool
 	// channels has the rows of SHOW REPLICA STATUS.
 	channels []map[string]string
+	// channelsHidden means that the account may not run that statement.
+	channelsHidden bool
 
 	overrides overrides
 	private   *database.PrivateServer
