@@ -26,6 +26,23 @@ func TestMongoRefusesAShardedCluster(t *testing.T) {
 	for part, m := range map[string]*mongoServer{"router": router, "config server": config, "shard ": shard} {
 		u.failsAs(errs.Invalid, u.backup(m.server), part)
 	}
+
+	t.Log("a shard is also recognized by a user who may not read its identity")
+	shard.addUser("admin", "app", `[{"role": "read", "db": "shop"}]`)
+	u.failsAs(errs.Invalid, u.with("MONGO_PASSWORD="+password).backup(shard.server, "user=app", "database=shop"), "a shard ")
+}
+
+func TestMongoReplicaSetIsNoShardForAnyUser(t *testing.T) {
+	u, m := mongoSet.user(t), startMongoSet(t, mongoSet)
+	m.addDatabases(1)
+	m.addUser("admin", "app", `[{"role": "read", "db": "small0"}]`)
+	u.good(u.with("MONGO_PASSWORD="+password).backup(m.server, "user=app", "database=small0"))
+	equal(t, u.good(u.backup(m.server)).Warnings, nil)
+
+	t.Log("a failure to read the identity is no answer")
+	m.do("admin", `{"configureFailPoint": "failCommand", "mode": "alwaysOn",
+		"data": {"failCommands": ["find"], "namespace": "admin.system.version", "errorCode": 8}}`)
+	u.backup(m.server).Exits(1, "whether the server is a shard")
 }
 
 func TestMongoSecondary(t *testing.T) {

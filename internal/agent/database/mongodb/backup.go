@@ -157,6 +157,7 @@ func (d *dump) report(ctx context.Context) {
 		d.manifest.Excluded = append(slices.Clip(d.manifest.Excluded), d.db+"."+name)
 		d.mu.Unlock()
 	}
+	d.reportSearchIndexes(ctx)
 	d.watch.correct(ctx, d.rows)
 	d.manifest.SetRows(d.db, d.rows)
 	d.run.Logf("Dumped %q.", d.db)

@@ -33,6 +33,7 @@ type dump struct {
 	watch watch
 	// leftOut is the option exclude, and the collections that cannot be dumped.
 	leftOut []string
+	wanted  []object
 	members []member
 	// rows has an entry for each collection in the archive that holds documents, by the name of its storage.
 	rows map[string]int64
@@ -57,6 +58,7 @@ func (d *dump) write(ctx context.Context, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
+	d.wanted = wanted
 	if !d.useOplog {
 		if d.watch, err = watchCounters(ctx, d, wanted); err != nil {
 			return err

@@ -87,6 +87,8 @@ type hello struct {
 	Message      string `bson:"msg"`
 	ConfigServer int    `bson:"configsvr"`
 	Wire         int    `bson:"maxWireVersion"`
+	// ShardsMajority is a field that only a shard sends.
+	ShardsMajority *bool `bson:"isImplicitDefaultMajorityWC"`
 }
 
 func open(ctx context.Context, run *database.Run, at endpoint) (*server, error) {
@@ -122,10 +124,20 @@ func (s *server) greet(ctx context.Context) error {
 	if err := s.do(ctx, adminDatabase, doc("listDatabases", 1, "nameOnly", true)); err != nil {
 		return err
 	}
-	if s.client.Database(adminDatabase).Collection("system.version").FindOne(ctx, doc("_id", "shardIdentity")).Err() == nil {
+	return s.refuseShard(ctx)
+}
+
+// refuseShard goes by the identity that a cluster gives its shards. For a user who may not read that, it goes by the reply to hello.
+func (s *server) refuseShard(ctx context.Context) error {
+	err := s.client.Database(adminDatabase).Collection("system.version").FindOne(ctx, doc("_id", "shardIdentity")).Err()
+	hidden := hasCode(err, codeUnauthorized)
+	switch {
+	case err == nil, hidden && s.hello.ShardsMajority != nil:
 		return sharded("a shard")
+	case hidden, errors.Is(err, mongo.ErrNoDocuments):
+		return nil
 	}
-	return nil
+	return fmt.Errorf("cannot tell whether the server is a shard: %w", err)
 }
 
 func sharded(part string) error {

@@ -37,15 +37,16 @@ func (s *server) Restore(ctx context.Context, from *streams.Reader, source datab
 	if err != nil {
 		return nil, err
 	}
-	var occupied []string
+	var occupied, lost []string
 	for _, db := range names {
 		live, err := r.catalog(ctx, db)
 		if err != nil {
 			return nil, fmt.Errorf("%w; %s", err, rightsCure)
 		}
 		occupied = append(occupied, r.occupied(db, live)...)
+		lost = append(lost, r.lostSearchIndexes(ctx, db, live)...)
 	}
-	if err := s.run.Consent(occupied, nil); err != nil {
+	if err := s.run.Consent(occupied, lost); err != nil {
 		return nil, err
 	}
 	if err := r.restoreAccounts(ctx); err != nil {
