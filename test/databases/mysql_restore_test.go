@@ -143,6 +143,11 @@ func TestMySQLAccountOfTheEntrypointGetsItsGrants(t *testing.T) {
 		u.restore(m.server, "database=blog").OK()
 		equal(t, m.sql("SHOW GRANTS FOR other"), other)
 		equal(t, m.sql("SELECT table_priv FROM mysql.tables_priv WHERE user = 'reader'"), "Select")
+		u.wantWarned("got back", "GRANT SELECT ON `blog`.`posts` TO `reader`")
+
+		t.Log("a restore that brings back no right has no warning")
+		u.restore(m.server, "database=blog").OK()
+		equal(t, u.newestWarnings(), nil)
 	})
 }
 

@@ -66,7 +66,7 @@ func (r *restore) giveGrants(ctx context.Context) error {
 	if r.run.Options.Database != "" {
 		users = usersOf(r.accounts, r.run.Options.Database)
 	}
-	var failures []string
+	var failures, regained []string
 	given := false
 	for _, a := range r.accounts {
 		shown, err := r.shownAccount(ctx, a.name)
@@ -84,8 +84,12 @@ func (r *restore) giveGrants(ctx context.Context) error {
 				return fmt.Errorf("cannot give %s its grants: %w", a.name, err)
 			} else if !r.created[a.name] {
 				r.run.Logf("Ran %s.", statement)
+				regained = append(regained, statement)
 			}
 		}
+	}
+	if len(regained) > 0 {
+		r.run.Warnf("accounts that the server already had got back what they have in the backup: %s", errs.Some(regained, "; "))
 	}
 	if len(failures) > 0 {
 		r.run.Warnf("some accounts lack grants that the backup has; run these as root if they are still needed: %s", errs.Some(failures, "; "))
