@@ -47,9 +47,12 @@ func restoreStream(ctx context.Context, t *transfer) error {
 		}
 		return broken
 	}, stop)
+	_, survived := errors.AsType[*safepipe.SurvivorsError](err)
 	switch {
 	case err == nil:
 		return nil
+	case survived:
+		return fmt.Errorf("%s has not got all of the stream: %w", t.command[0], err)
 	case errors.Is(err, broken):
 		return fmt.Errorf("the stream broke, so %s was killed: %w", t.command[0], broken)
 	case errors.Is(err, safepipe.ErrNotRead):

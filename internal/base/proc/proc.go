@@ -3,6 +3,7 @@ package proc
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -59,10 +60,13 @@ func hasVariable(pid int, variable string) bool {
 	return bytes.Contains(append([]byte{0}, environment(pid)...), []byte("\x00"+variable+"\x00"))
 }
 
+// Spared is a variable that keeps a process out of every selection. Such a process has to end by itself.
+const Spared = "BELAY_SPARED=true"
+
 // List returns the ids of the selected processes.
 func (s Selector) List() []int {
 	live := slices.DeleteFunc(table(), func(p Process) bool { return p.zombie })
-	return slices.DeleteFunc(s(live), func(pid int) bool { return pid == os.Getpid() })
+	return slices.DeleteFunc(s(live), func(pid int) bool { return pid == os.Getpid() || hasVariable(pid, Spared) })
 }
 
 // Terminate asks the processes to end, and kills those that remain after grace.
@@ -96,6 +100,11 @@ func (s Selector) Kill() {
 	}
 	// A process that is stuck in the kernel may outlast this wait, but it will run no more of its own code.
 	await(300*time.Millisecond, s.gone)
+}
+
+// Unkillable returns the ids of the selected processes that the caller may not signal, such as those that sudo has started.
+func (s Selector) Unkillable() []int {
+	return slices.DeleteFunc(s.List(), func(pid int) bool { return !errors.Is(syscall.Kill(pid, 0), syscall.EPERM) })
 }
 
 func (s Selector) gone() bool { return len(s.List()) == 0 }
