@@ -1,6 +1,7 @@
 package actionset
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/progress"
@@ -96,6 +98,26 @@ func (w *rdsWorld) start(phase string, spec ...string) {
 	action := phases("{name: rds, " + phase + "}")
 	w.create(&v1alpha1.Blueprint{}, "bp", "actions: {backup: {"+strings.ReplaceAll(action, "ENGINE", w.dbEngine)+"}}")
 	w.create(&v1alpha1.ActionSet{}, "run", fmt.Sprintf("spec: {actions: [{name: backup, blueprint: bp, profile: {name: s3}}], local: {env: {AWS_ENDPOINT_URL: '%s'}}, %s}", w.aws.URL, strings.Join(spec, ", ")))
+	w.status = w.settle("run")
+}
+
+// retry does what `belay retry` does. The failed ActionSet lives on under another name, since the world follows only "run".
+func (w *rdsWorld) retry() {
+	w.Helper()
+	var failed v1alpha1.ActionSet
+	testkit.Must(w, api.Get(w.Context(), client.ObjectKey{Namespace: w.namespace, Name: "run"}, &failed))
+	another := func(name string) *v1alpha1.ActionSet {
+		set := &v1alpha1.ActionSet{Spec: failed.Spec}
+		set.Namespace, set.Name, set.Annotations = w.namespace, name, map[string]string{v1alpha1.AnnotationRetryOf: failed.Series()}
+		testkit.Must(w, api.Create(w.Context(), set))
+		return set
+	}
+	kept := another("failed")
+	kept.Status = failed.Status
+	testkit.Must(w, api.Status().Update(w.Context(), kept))
+	failed.Finalizers = nil
+	testkit.Must(w, errors.Join(api.Update(w.Context(), &failed), api.Delete(w.Context(), &failed)))
+	another("run")
 	w.status = w.settle("run")
 }
 

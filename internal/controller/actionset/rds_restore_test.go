@@ -69,6 +69,37 @@ func TestRDSRestoreFailsIfThePasswordStaysUnmanaged(t *testing.T) {
 	})
 }
 
+func TestRDSRetryKeepsTheSettingsOfTheDeletedDatabase(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		of      topology
+		refused string
+	}{
+		"no instance":                {single, "Restore"},
+		"no cluster":                 {aurora, "Restore"},
+		"the old cluster is emptied": {aurora, "DeleteDBCluster"},
+		"the new cluster is empty":   {aurora, "CreateDBInstance"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newRDSWorld(t, c.of)
+			manageShopsPassword(w)
+			w.aws.Meddle(only(c.refused, fakerds.Fault{Status: http.StatusForbidden, Code: "AccessDenied"}))
+			w.start(restoreSnapshot)
+			w.fails("Forbidden")
+			w.aws.Meddle(nil)
+			w.clock.Step(time.Hour)
+			w.retry()
+			w.succeeds()
+			shop := w.aws.All(w.database)[0]
+			got := append([]string{shop.Data, shop.SubnetGroup, shop.ParameterGroup, shop.Tags["team"], shop.SecretKey}, shop.SecurityGroups...)
+			for _, instance := range w.aws.All(fakerds.Instance) {
+				got = append(got, instance.Name, instance.Class)
+			}
+			testkit.Equal(t, strings.Join(got, " "), "monday's private tuned sales arn:key sg-1 sg-2 "+w.either("shop db.big", "writer db.big reader db.small"))
+		})
+	}
+}
+
 func TestRDSRestoreKeepsTheStorageType(t *testing.T) {
 	t.Parallel()
 	for had, asked := range map[fakerds.Storage]fakerds.Storage{

@@ -1,6 +1,7 @@
 package amazon
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -11,8 +12,10 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
+const restoreName = "RestoreRDSSnapshot"
+
 var restoreRDSSnapshot = function.Function{
-	Name: "RestoreRDSSnapshot", Required: []string{"instanceID"},
+	Name: restoreName, Required: []string{"instanceID"},
 	Optional: withDumpArgs("snapshotID", "backupID", "dbEngine", "namespace", "skipFinalSnapshot"),
 	Weight:   function.HeavyWeight,
 	Kind:     function.Driver{SubJob: dumpJob, Reconcile: reconcileRDSRestore},
@@ -92,7 +95,7 @@ func (f rdsFacts) lacksManagedPassword() bool {
 	return f.plan.Password != nil && f.complete() && f.Database.Password == nil
 }
 
-// unmanagedPassword does not advise a retry, which would replace the database again and know nothing of the former secret.
+// unmanagedPassword does not advise a retry, which would replace the database again.
 func (f rdsFacts) unmanagedPassword(refusal error) error {
 	said, _, _ := strings.Cut(refusal.Error(), "; ")
 	return errs.New(errs.From(refusal).Reason,
@@ -110,9 +113,14 @@ func (f rdsFacts) planReplacement() (rules.Move, error) {
 		return rules.Move{}, errs.New(errs.NotFound, "AWS has no subnet group %s, so nothing was changed; check dbSubnetGroup", f.args.DBSubnetGroup)
 	}
 	settings, unfit := f.inherited()
-	plan := rdsPlan{Settings: f.args.withNetworkArgs(settings), Snapshot: f.args.SnapshotID, UnfitGroups: unfit}
+	plan := rdsPlan{Snapshot: f.args.SnapshotID, Engine: f.Snapshot.Engine, Version: f.Snapshot.Version, Phase: f.ID}
+	if resumed := f.resumedPlan(); resumed != nil {
+		settings, unfit = resumed.fitting(f)
+		plan.Replaces, plan.Password = resumed.Replaces, resumed.Password
+	}
+	plan.Settings, plan.UnfitGroups = f.args.withNetworkArgs(settings), unfit
 	if live := f.Database; live != nil {
-		plan.Replaces, plan.Password = live.Serial, live.Password
+		plan.Replaces, plan.Password = live.Serial, cmp.Or(live.Password, plan.Password)
 		if !skipFinal && !live.Void() {
 			plan.FinalSnapshot = shortened(live.Name, "-before-"+f.ID)
 		}

@@ -22,6 +22,10 @@ const (
 type rdsPlan struct {
 	rds.Settings
 	Snapshot string `json:"snapshot,omitempty"`
+	// Engine and Version are those of the snapshot, and Phase is the ID of the phase that has planned a restore.
+	Engine  string `json:"engine,omitempty"`
+	Version string `json:"version,omitempty"`
+	Phase   string `json:"phase,omitempty"`
 	// Replaces is the serial of the only database that a restore may delete.
 	Replaces      string   `json:"replaces,omitempty"`
 	FinalSnapshot string   `json:"finalSnapshot,omitempty"`
@@ -38,6 +42,8 @@ type rdsFacts struct {
 	plan  rdsPlan
 	query rds.Query
 	aws   *rds.Session
+	// earlier has the plans of the failed restores that this one retries, newest first, until it has its own.
+	earlier []rdsPlan
 }
 
 // rdsPolicy chooses the next move from a current View. In each policy the first case that holds counts.
@@ -45,12 +51,15 @@ type rdsPolicy func(rdsFacts) (rules.Move, error)
 
 // rdsReconciler makes a Reconciler of a function that chooses what to ask AWS, and which policy to apply to the answer.
 func rdsReconciler(choose func(rdsFacts) (rds.Query, rdsPolicy, error)) function.Reconciler {
-	return func(_ context.Context, call function.Call) (move rules.Move, err error) {
+	return func(ctx context.Context, call function.Call) (move rules.Move, err error) {
 		f := rdsFacts{Call: call}
 		if f.args, err = parseRDSArgs(call.Args); err != nil {
 			return move, err
 		}
 		if f.plan, err = storedPlan.Get(call); err != nil {
+			return move, err
+		}
+		if f.earlier, err = f.earlierPlans(ctx); err != nil {
 			return move, err
 		}
 		query, policy, err := choose(f)
