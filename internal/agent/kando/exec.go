@@ -35,7 +35,7 @@ func execCommand() *cobra.Command {
 			}
 			r := &reporter{dir: dir, state: protocol.Transfer{Cause: true}}
 			return r.report("exec", func() error {
-				err := execAll(ctx, dir, spec)
+				err := execAll(ctx, r, spec)
 				// If kando was told to stop, the cause of the failure lies elsewhere.
 				r.change(func(state *protocol.Transfer) { state.Cause = ctx.Err() == nil })
 				return err
@@ -44,7 +44,7 @@ func execCommand() *cobra.Command {
 	}
 }
 
-func execAll(ctx context.Context, dir protocol.Dir, spec protocol.Job) error {
+func execAll(ctx context.Context, r *reporter, spec protocol.Job) error {
 	if spec.Exec == nil {
 		return errs.New(errs.Invalid, "kando exec is Belay's own; use the function KubeExec")
 	}
@@ -70,7 +70,7 @@ func execAll(ctx context.Context, dir protocol.Dir, spec protocol.Job) error {
 				command.Stdout = os.Stdout
 			}
 			if spec.Exec.Lend {
-				failures[i] = runWithKando(ctx, server, dir, command)
+				failures[i] = runWithKando(ctx, server, r, command)
 			} else {
 				failures[i] = server.Run(ctx, command)
 			}
@@ -84,11 +84,14 @@ func execAll(ctx context.Context, dir protocol.Dir, spec protocol.Job) error {
 
 // runWithKando runs a command with Belay's kando copied into its container. If that cannot be done, the command uses any kando that the
 // container has.
-func runWithKando(ctx context.Context, server podexec.Server, dir protocol.Dir, command podexec.Command) error {
-	mirror := protocol.Mirror{Dir: dir}
+func runWithKando(ctx context.Context, server podexec.Server, r *reporter, command podexec.Command) error {
+	mirror := protocol.Mirror{Dir: r.dir}
 	loan, err := server.Lend(ctx, command.Target, nil, mirror.Update)
 	if errs.Is(err, errs.ToolUnusable) {
-		fmt.Fprintf(command.Stderr, "%v; trying its own kando, which reports no progress\n", err)
+		warning := fmt.Sprintf("%v, so the command uses the container's own kando, which does not stage its uploads and may store a failed dump; "+
+			"give the container an emptyDir", err)
+		fmt.Fprintln(command.Stderr, warning)
+		r.Warn(warning)
 		return server.Run(ctx, command)
 	}
 	if err != nil {

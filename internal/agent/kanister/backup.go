@@ -39,9 +39,27 @@ func (w repositoryTask) backupData(ctx context.Context) error {
 		defer end()
 	}
 	summary, err := w.Client.Backup(ctx, backup)
+	if err == nil {
+		err = w.checkStored(ctx, summary)
+	}
+	if err != nil && summary.SnapshotID != "" {
+		// The failure of another pod's backup ends the context.
+		if unmarked := w.markIncomplete(context.WithoutCancel(ctx), summary.SnapshotID); unmarked != nil {
+			return fmt.Errorf("%w; delete its snapshot %.8s, which could not be marked as incomplete (%w)", err, summary.SnapshotID, unmarked)
+		}
+	}
 	if err != nil {
 		return err
 	}
+	w.outputs["backupID"], w.outputs["backupTag"] = summary.SnapshotID[:8], w.Tag
+	w.outputs["fileCount"] = strconv.FormatInt(summary.Files, 10)
+	w.outputs["size"] = restic.FormatSize(summary.Bytes)
+	w.outputs["phySize"] = restic.FormatSize(summary.AddedPacked)
+	return nil
+}
+
+// checkStored fails unless the store has all that a new snapshot needs.
+func (w repositoryTask) checkStored(ctx context.Context, summary restic.Summary) error {
 	presence, err := w.Client.Present(ctx, []string{summary.SnapshotID}, summary.Bytes)
 	if err = cmp.Or(err, presence.Err()); err != nil {
 		return err
@@ -49,10 +67,6 @@ func (w repositoryTask) backupData(ctx context.Context) error {
 	if !presence.Sound() {
 		fmt.Fprintf(w.Log, "this snapshot has all that it needs, but older ones may not: %s\n", presence.Describe())
 	}
-	w.outputs["backupID"], w.outputs["backupTag"] = summary.SnapshotID[:8], w.Tag
-	w.outputs["fileCount"] = strconv.FormatInt(summary.Files, 10)
-	w.outputs["size"] = restic.FormatSize(summary.Bytes)
-	w.outputs["phySize"] = restic.FormatSize(summary.AddedPacked)
 	return nil
 }
 

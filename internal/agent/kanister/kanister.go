@@ -104,10 +104,20 @@ func (w repositoryTask) initData(ctx context.Context) (err error) {
 
 func (w repositoryTask) snapshot(ctx context.Context) (restic.Snapshot, error) {
 	listing, err := w.Client.Snapshots(ctx)
+	if err == nil && w.picksNewest(listing) {
+		listing.Snapshots, err = w.withoutIncomplete(ctx, listing.Snapshots)
+	}
 	if err != nil {
 		return restic.Snapshot{}, err
 	}
 	return w.pick(listing)
+}
+
+// picksNewest reports whether the task leaves it to Belay which snapshot is meant. A snapshot that it names by its id,
+// or by a tag that no other has, may be an incomplete one.
+func (w repositoryTask) picksNewest(listing restic.Listing) bool {
+	tagged := slices.DeleteFunc(slices.Clone(listing.Snapshots), func(s restic.Snapshot) bool { return !slices.Contains(s.Tags, w.Tag) })
+	return !w.requireUnique && (w.Snapshot == restic.Latest || w.Snapshot == "" && len(tagged) > 1)
 }
 
 // pick returns the snapshot that the task names. Of a tag's snapshots it takes the newest, unless requireUnique is set.
