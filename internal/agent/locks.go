@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -16,21 +17,22 @@ func (a *agent) keepLocks(ctx context.Context) *protocol.LockState {
 		return nil
 	}
 	state, began := known, time.Now()
-	state.Error = nil
 	since := known.CheckedAt
 	if repository.Lock.RunsOut(known.Until, began) || repository.Lock.Mode != known.Mode {
 		since = time.Time{}
-		store, err := repository.Store()
-		if err == nil {
-			*repository.Lock, err = store.ProveLock(ctx, *repository.Lock)
-		}
-		if err != nil {
-			state.Error = errs.From(err)
-			return &state
-		}
+	}
+	// The proof is repeated each time, since the keys and their rights may have changed.
+	store, unproven := repository.Store()
+	if unproven == nil {
+		*repository.Lock, unproven = store.ProveLock(ctx, *repository.Lock)
+	}
+	// Locks that these keys could lift still hold against mistakes and against other keys.
+	if unproven != nil && !errs.Is(unproven, errs.Bypassable) {
+		state.Error = errs.From(unproven)
+		return &state
 	}
 	until, err := repository.ExtendLocks(ctx, since)
-	state.Error = errs.From(err)
+	state.Error = errs.From(cmp.Or(err, unproven))
 	if err != nil && !errs.Is(err, errs.Disturbed) {
 		return &state
 	}

@@ -39,6 +39,7 @@ var cures = map[string]map[string]string{
 		"NotEmpty":          "test/cures TestCureOfADestinationThatHoldsData",
 		"NotFound":          "test/cures TestCuresOfAWrongCall",
 		"NotIsolated":       "test/e2e TestDrillStartsTheApplicationCutOff",
+		"Bypassable":        "test/offsite TestKeysThatMayBypassTheLockAreReported",
 		"NotLocked":         "test/offsite TestStoreThatDoesNotEnforceLocksIsRefused",
 		"NotOurs":           "test/cures TestCureOfANameThatIsTaken",
 		"NotReady":          "test/cures TestCureOfAStoppedRDSDatabase",

@@ -218,7 +218,7 @@ func TestLockedPolicySurvivesStolenKeys(t *testing.T) {
 	t.Parallel()
 	e := newEstate(t)
 	shop := e.namespace("shop")
-	e.protect(shop.Namespace, "--url", e.store.URL(miniokit.Locked, "all"), "--lock", "30d").OK()
+	e.protect(shop.Namespace, "--url", e.store.URL(miniokit.Locked, "all"), "--lock", "30d", "--lock-mode", "compliance").OK()
 	e.awaitBackup(shop)
 	awaitSchedule(e.Tenant, e.name+"."+shop.Namespace, "has applied retention", func(s *v1alpha1.ScheduleStatus) bool { return s.Forget.LastSuccess != nil })
 	metrics(shop).OK(`belay_repository_locked{namespace="` + e.Namespace + `",repository="` + e.name + "." + shop.Namespace + `"} 1`)

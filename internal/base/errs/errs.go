@@ -39,6 +39,7 @@ const (
 	RepositoryChanged Reason = "RepositoryChanged"
 	ToolUnusable      Reason = "ToolUnusable"
 	NotLocked         Reason = "NotLocked"
+	Bypassable        Reason = "Bypassable"
 	NeedsConsent      Reason = "NeedsConsent"
 
 	Forbidden        Reason = "Forbidden"

@@ -2,6 +2,7 @@ package repository
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,7 +30,9 @@ func (f *facts) locked() bool {
 func (f *facts) nextExtension() time.Time {
 	lock, _ := access.LockOf(f.repository)
 	interval := lock.Interval()
-	if status := f.repository.Status.Lock; status != nil && status.Error != nil && status.Error.Reason != string(errs.Disturbed) {
+	// These are reported by an extension that has succeeded.
+	findings := []errs.Reason{errs.Disturbed, errs.Bypassable}
+	if status := f.repository.Status.Lock; status != nil && status.Error != nil && !slices.Contains(findings, errs.Reason(status.Error.Reason)) {
 		interval = min(interval, retryAfter)
 	}
 	return rules.Later(f.id.ReceivedAt, f.id.ErrAt).Add(interval)

@@ -46,6 +46,7 @@ const (
 )
 
 // ProveLock shows that the bucket refuses to delete a locked version. It returns the lock with its mode.
+// The error Bypassable means that it does, but that these keys may lift the lock.
 func (s *Store) ProveLock(ctx context.Context, lock Lock) (Lock, error) {
 	b, err := s.versioned()
 	if err != nil {
@@ -61,8 +62,9 @@ func (s *Store) ProveLock(ctx context.Context, lock Lock) (Lock, error) {
 	const text = "Belay has tested with this file that the bucket enforces Object Lock.\n"
 	key, sum := s.profile.key(probeName), sha256.Sum256([]byte(text))
 	var probe minio.UploadInfo
+	lockedUntil := time.Now().Add(probeLock).UTC()
 	err = s.retry(ctx, func() (err error) {
-		options := minio.PutObjectOptions{Mode: lock.retentionMode(), RetainUntilDate: time.Now().Add(probeLock).UTC()}
+		options := minio.PutObjectOptions{Mode: lock.retentionMode(), RetainUntilDate: lockedUntil}
 		probe, err = b.putWith(ctx, key, wholeObject{body: strings.NewReader(text), size: int64(len(text)), sha256: sum[:]}, options)
 		return err
 	})
@@ -90,7 +92,37 @@ func (s *Store) ProveLock(ctx context.Context, lock Lock) (Lock, error) {
 	if err = b.translate(err); missing(err) || err == nil && until == nil {
 		return lock, notEnforced("it did not keep the lock on a file")
 	}
-	return lock, s.fileError("read the lock on", probeName, err)
+	if err != nil || lock.retentionMode() != minio.Governance {
+		return lock, s.fileError("read the lock on", probeName, err)
+	}
+	return lock, s.checkNoBypass(ctx, b, key, probe.VersionID, lockedUntil)
+}
+
+// checkNoBypass tries both ways past a lock in governance mode. Keys that may delete no version can still shorten a lock,
+// and leave the deletion to a lifecycle rule.
+func (s *Store) checkNoBypass(ctx context.Context, b s3Backend, key, version string, until time.Time) error {
+	shorten := func() error {
+		return b.core().PutObjectRetention(ctx, b.bucket, key, minio.PutObjectRetentionOptions{
+			GovernanceBypass: true, Mode: new(minio.Governance), RetainUntilDate: new(until.Add(-time.Minute)), VersionID: version,
+		})
+	}
+	remove := func() error {
+		return b.core().RemoveObject(ctx, b.bucket, key, minio.RemoveObjectOptions{GovernanceBypass: true, VersionID: version})
+	}
+	for _, way := range []struct {
+		what string
+		try  func() error
+	}{{"delete a locked file", remove}, {"shorten a lock", shorten}} {
+		err := s.retry(ctx, func() error { return b.translate(way.try()) })
+		if err == nil {
+			return errs.New(errs.Bypassable, "the keys may bypass governance mode and %s in the bucket %s, so whoever steals them can destroy the backups; "+
+				"use keys without s3:BypassGovernanceRetention or, if the store ignores that right, the lock mode compliance", way.what, b.bucket)
+		}
+		if worthRetrying(err) {
+			return s.fileError("test the lock on", probeName, err)
+		}
+	}
+	return nil
 }
 
 // Extend locks the live files that the store has received since a time, if their names are wanted, until a date.

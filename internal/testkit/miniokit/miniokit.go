@@ -71,6 +71,19 @@ func (s *Server) Env() []string {
 	return []string{"AWS_ACCESS_KEY_ID=" + s.AccessKey, "AWS_SECRET_ACCESS_KEY=" + s.SecretKey}
 }
 
+// LimitedEnv has temporary keys that may do all but bypass a lock.
+func (s *Server) LimitedEnv() []string {
+	s.t.Helper()
+	const policy = `{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": ["s3:*"], "Resource": ["arn:aws:s3:::*"]},
+		{"Effect": "Deny", "Action": ["s3:BypassGovernanceRetention"], "Resource": ["arn:aws:s3:::*"]}]}`
+	role, err := credentials.NewSTSAssumeRole("http://"+s.Address,
+		credentials.STSAssumeRoleOptions{AccessKey: s.AccessKey, SecretKey: s.SecretKey, Policy: policy})
+	testkit.Must(s.t, err)
+	keys, err := role.GetWithContext(nil)
+	testkit.Must(s.t, err)
+	return []string{"AWS_ACCESS_KEY_ID=" + keys.AccessKeyID, "AWS_SECRET_ACCESS_KEY=" + keys.SecretAccessKey, "AWS_SESSION_TOKEN=" + keys.SessionToken}
+}
+
 // Versions lists the versions and the delete markers below a prefix.
 func (s *Server) Versions(bucket, prefix string) (versions []minio.ObjectInfo) {
 	s.t.Helper()
