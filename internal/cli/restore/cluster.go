@@ -25,7 +25,7 @@ func restoreInCluster(ctx context.Context, e *env.Env, o *restoreOptions, work *
 	if found.repository.Direct != nil && found.from.Members != nil {
 		e.SetDefaultNamespace(found.from.Host)
 	}
-	r := &plannedRestore{e: e, origin: e.InNamespace(e.Namespace), found: found, allowClusterAccess: o.objects.allowClusterAccess}
+	r := &plannedRestore{e: e, origin: e.InNamespace(e.Namespace), found: found, allowClusterAccess: o.objects.allowClusterAccess, copyKeys: o.copyKeys}
 	e.Namespace = cmp.Or(namespace, e.Namespace)
 	if err := r.makePlan(ctx, o, work); err != nil {
 		return err

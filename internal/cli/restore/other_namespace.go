@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/cli/repo"
 	"belay.dev/belay/internal/protect/access"
@@ -37,8 +38,24 @@ func findOrCopyRepository(ctx context.Context, e *env.Env, namespace, name strin
 	if err != nil {
 		return nil, err
 	}
-	e.Infof("The namespace %s has no Repository for %s, so it gets a copy of the password and keys for this restore.", e.Namespace, original.Spec.URL)
+	e.Infof("The namespace %s has no Repository for %s, so the restore needs a copy of the password and keys there.", e.Namespace, original.Spec.URL)
 	return &repo.Repository{Restic: &restic.Client{Repository: loaded}, Copied: true}, nil
+}
+
+// chooseRepository returns the repository that the Restore will use. It changes nothing, and asks before it plans a copy of the keys.
+func (r *plannedRestore) chooseRepository(ctx context.Context) (*repo.Repository, error) {
+	if r.e.Namespace == r.origin.Namespace || r.found.repository.Direct != nil {
+		return r.found.repository, nil
+	}
+	chosen, err := findOrCopyRepository(ctx, r.e, r.origin.Namespace, r.found.repository.Name, r.found.from)
+	// A scratch namespace is Belay's own, and has no users.
+	if err != nil || chosen.Name != "" || r.copyKeys || r.scratch {
+		return chosen, err
+	}
+	risk := fmt.Sprintf("can read the Secrets in %s could then use the repository's password and keys", r.e.Namespace)
+	return chosen, r.e.Confirm(ctx, "Whoever "+risk+". They stay there until the restore succeeds or is deleted. Copy them?",
+		errs.New(errs.Forbidden, "nothing was restored, since whoever %s; allow the copy with --copy-keys, "+
+			"or write a Restore in %s with `to: namespace/%s`", risk, r.origin.Namespace, r.e.Namespace))
 }
 
 // findEquivalent chooses a Repository that leads to the backup. A replica has the original's id too, and may be behind it.

@@ -29,6 +29,8 @@ type plannedRestore struct {
 	plan      *plans.Plan
 	// allowClusterAccess is consent to create the cluster-scoped objects that give access.
 	allowClusterAccess bool
+	// copyKeys is consent to copy the repository's password and keys into another namespace.
+	copyKeys bool
 	// scratch means that the namespace is about to be removed, with all that was lent to it.
 	scratch bool
 	// drill means that the plan is for a drill, so that no Restore is created.

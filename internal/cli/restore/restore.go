@@ -23,7 +23,7 @@ type restoreOptions struct {
 	repository, source, toNamespace string
 	before, asOf                    cmdline.Time
 	at                              momentFlag
-	dryRun, skipObjects             bool
+	dryRun, skipObjects, copyKeys   bool
 	restore                         submit.RestoreFlags
 	objects                         ObjectFlags
 	call                            submit.CallFlags
@@ -92,6 +92,7 @@ all of the backup has been read back.`,
 	}
 	o.bindSelection(e, cmd)
 	cmd.Flags().StringVar(&o.toNamespace, "to-namespace", "", "restore into, and run in, another `NAMESPACE`")
+	cmd.Flags().BoolVar(&o.copyKeys, "copy-keys", false, "let another namespace have the repository's password and keys until the restore succeeds")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "show what would be restored, and where")
 	cmd.Flags().BoolVar(&o.skipObjects, "skip-objects", false, "of a namespace, restore only the data")
 	repo.BindAsOf(cmd, &o.asOf)
@@ -109,8 +110,8 @@ func runRestore(ctx context.Context, e *env.Env, o *restoreOptions, id string) e
 		return err
 	case e.InCluster():
 		return restoreInCluster(ctx, e, o, work, id)
-	case o.toNamespace != "":
-		return cmdline.Usagef("--to-namespace is for a cluster; on this machine, give a directory with --to")
+	case o.toNamespace != "" || o.copyKeys:
+		return cmdline.Usagef("--to-namespace and --copy-keys are for a cluster; on this machine, give a directory with --to")
 	case o.skipObjects || !reflect.ValueOf(o.objects).IsZero():
 		return cmdline.Usagef("--skip-objects, --exclude, --patch, --storage-class and --allow-cluster-access are for a cluster; leave them out")
 	}

@@ -28,9 +28,13 @@ func (r *plannedRestore) start(ctx context.Context, flags *submit.StartFlags, va
 	if err := r.freeName(ctx); err != nil {
 		return err
 	}
+	repository, err := r.chooseRepository(ctx)
+	if err != nil {
+		return err
+	}
 	err = r.prepare(ctx)
 	if err == nil {
-		err = r.create(ctx, variables)
+		err = r.create(ctx, repository, variables)
 	}
 	if err != nil {
 		return errors.Join(err, r.takeBack(ctx))
@@ -63,8 +67,8 @@ func (r *plannedRestore) freeName(ctx context.Context) error {
 	return await.Delete(ctx, r.e, &earlier, true)
 }
 
-func (r *plannedRestore) create(ctx context.Context, variables map[string][]byte) (err error) {
-	if r.object.Spec.Repository, err = r.registerRepository(ctx); err != nil {
+func (r *plannedRestore) create(ctx context.Context, repository *repo.Repository, variables map[string][]byte) (err error) {
+	if r.object.Spec.Repository, err = r.registerRepository(ctx, repository); err != nil {
 		return err
 	}
 	secret := &corev1.Secret{Data: variables, ObjectMeta: metav1.ObjectMeta{
@@ -94,13 +98,7 @@ func (r *plannedRestore) create(ctx context.Context, variables map[string][]byte
 }
 
 // registerRepository returns the Repository of the Restore's namespace that leads to the backup. It lends one if there is none.
-func (r *plannedRestore) registerRepository(ctx context.Context) (name string, err error) {
-	repository := r.found.repository
-	if r.e.Namespace != r.origin.Namespace && repository.Direct == nil {
-		if repository, err = findOrCopyRepository(ctx, r.e, r.origin.Namespace, repository.Name, r.found.from); err != nil {
-			return "", err
-		}
-	}
+func (r *plannedRestore) registerRepository(ctx context.Context, repository *repo.Repository) (name string, err error) {
 	repository.ServiceAccount = string(r.object.Spec.ServiceAccountName)
 	if name, err = repo.Register(ctx, r.e, repository); err != nil || r.plan.Objects() == nil || r.found.from.Host == r.e.Namespace {
 		return name, err
