@@ -60,5 +60,8 @@ func shrankCondition(f *facts) metav1.Condition {
 	if last > 0 {
 		condition.Message += "; also kept, for earlier losses: " + strings.Join(f.loss.Backups[:last], ", ")
 	}
+	if f.loss.Unlisted > 0 {
+		condition.Message += fmt.Sprintf(" and %d more, which `belay retention %s` shows", f.loss.Unlisted, f.schedule.Name)
+	}
 	return condition
 }

@@ -15,6 +15,7 @@ const (
 	// watchPeriod is how long that backup is kept, unless the source falls below half of it meanwhile.
 	watchPeriod = 90 * 24 * time.Hour
 	// These limit what one history keeps beyond its policy, since databases and PVCs may come and go all the time.
+	// Any further loss is kept and reported for watchPeriod.
 	mostLosses  = 10
 	mostWatched = 2
 )
@@ -41,14 +42,22 @@ func FindLosses(catalogue backup.Catalogue) Losses {
 	l := Losses{catalogue: catalogue, histories: historiesOf(catalogue), lost: map[string]loss{}, watched: map[string]bool{}}
 	for _, h := range l.histories {
 		lost, watched := h.compare()
-		for _, found := range gravest(lost, mostLosses) {
-			l.lost[found.ID] = loss{Backup: found.Backup, what: found.describe(h.newest())}
+		for rank, found := range gravest(lost, len(lost)) {
+			if rank < mostLosses || h.lostLately(found.ID) {
+				l.lost[found.ID] = loss{Backup: found.Backup, what: found.describe(h.newest())}
+			}
 		}
 		for _, found := range gravest(watched, mostWatched) {
 			l.watched[found.ID] = true
 		}
 	}
 	return l
+}
+
+// lostLately reports whether the backup that follows the one with an id, and so has shown the loss, is within watchPeriod.
+func (h history) lostLately(id string) bool {
+	next := h[slices.IndexFunc(h, func(e entry) bool { return e.ID == id })+1]
+	return h.newest().StartTime.Sub(next.StartTime) < watchPeriod
 }
 
 // protect keeps a backup that is needed whatever the policy says.

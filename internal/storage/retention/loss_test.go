@@ -214,6 +214,28 @@ func TestAcceptance(t *testing.T) {
 	})
 }
 
+func ids(first, last int) string {
+	var all []string
+	for id := first; id <= last; id++ {
+		all = append(all, strconv.Itoa(id))
+	}
+	return strings.Join(all, " ")
+}
+
+func TestSmallLossAfterManyOthersIsKeptAndReported(t *testing.T) {
+	r := newRepository(t, 1)
+	app := stream("app", 1e6)
+	for turn := range 10 {
+		r.add(app, stream(fmt.Sprint("test-", turn), 1000))
+	}
+	r.add(app, stream("orders", 1))
+	for range 90 {
+		r.add(app)
+	}
+	r.want(ids(1, 11)+" 101", ids(2, 11))
+	testkit.Contains(t, retention.FindLosses(r.Catalogue).Reports("ours")[0].Message, "orders")
+}
+
 func TestHeldBackupsAreBounded(t *testing.T) {
 	t.Run("a source that shrinks and grows", func(t *testing.T) {
 		r := newRepository(t, 2)
@@ -226,14 +248,15 @@ func TestHeldBackupsAreBounded(t *testing.T) {
 	})
 	t.Run("databases that come and go do not push out a large one", func(t *testing.T) {
 		r := newRepository(t, 1)
-		for turn := range 100 {
+		for turn := range 200 {
 			size := int64(10)
 			if turn == 50 {
 				size = 1000
 			}
 			r.add(stream("app", 1e6), stream(fmt.Sprint("test-", turn), size))
 		}
-		r.want("1 2 3 4 5 6 7 8 9 51 100", "1 2 3 4 5 6 7 8 9 51")
+		r.want(ids(1, 9)+" 51 "+ids(110, 200), ids(190, 199))
+		testkit.Equal(t, retention.FindLosses(r.Catalogue).Reports("ours")[0].Unlisted, 90)
 	})
 	t.Run("a small decline is not watched for ever", func(t *testing.T) {
 		r := newRepository(t, 1)

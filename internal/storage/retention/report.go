@@ -13,8 +13,11 @@ import (
 	"belay.dev/belay/internal/storage/backup"
 )
 
-// mostReports keeps the reports within the size of a phase's output.
-const mostReports = 200
+// These keep the reports within the size of a phase's output.
+const (
+	mostReports = 200
+	mostListed  = 10
+)
 
 // Report tells a Schedule that its source has lost data.
 type Report struct {
@@ -24,6 +27,8 @@ type Report struct {
 	External bool `json:"external,omitempty"`
 	// Backups are the ids of the backups that are kept because of the loss, oldest first.
 	Backups []string `json:"backups"`
+	// Unlisted counts the older ones for which Backups has no room.
+	Unlisted int `json:"unlisted,omitempty"`
 	// Message describes the newest of the losses.
 	Message string `json:"message"`
 }
@@ -63,6 +68,10 @@ func (l Losses) Reports(installation string) []Report {
 	sorted := slices.SortedFunc(maps.Values(reports), func(a, b Report) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Schedule, b.Schedule), slices.Compare(a.Backups, b.Backups))
 	})
+	for i, report := range sorted {
+		unlisted := max(len(report.Backups)-mostListed, 0)
+		sorted[i].Backups, sorted[i].Unlisted = report.Backups[unlisted:], unlisted
+	}
 	return sorted[:min(len(sorted), mostReports)]
 }
 
