@@ -71,6 +71,8 @@ const (
 	LabelRestore = "belay.dev/restore"
 	// LabelLent marks a copy of another namespace's Repository, which is deleted when its Restore has succeeded.
 	LabelLent = "belay.dev/lent"
+	// LabelSkipVelero keeps Velero from backing up a Secret with the passwords or keys of a policy or of a worker.
+	LabelSkipVelero = "velero.io/exclude-from-backup"
 	// LabelStack names, on a Module, the Stack that manages it.
 	LabelStack = "belay.dev/stack"
 	// LabelWorker holds, on a worker's pod, Secret and ConfigMap, the UID of the object that it works for.

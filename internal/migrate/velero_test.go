@@ -34,7 +34,7 @@ const (
 )
 
 // everyPolicy are the notes that each policy gets.
-var everyPolicy = []string{"backupPolicies=true*cannot read", "Secret policy-"}
+var everyPolicy = []string{"backupPolicies=true*cannot read", "Secret policy-", "also backs up*velero.io/exclude-from-backup"}
 
 func onlyPolicy(t *testing.T, result Result) v1alpha1.BackupPolicySpec {
 	t.Helper()

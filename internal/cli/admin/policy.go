@@ -186,6 +186,7 @@ func (p *Policy) Save(ctx context.Context) error {
 	}
 	// The Secret outlives the policy, as it may hold the only copy of the password.
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: p.home.Namespace, Name: "policy-" + p.Name}, Data: access.SecretData(p.Store)}
+	secret.Labels = map[string]string{v1alpha1.LabelSkipVelero: "true"}
 	if err := p.home.CreateSecret(ctx, secret); err != nil {
 		return err
 	}

@@ -39,6 +39,9 @@ type facts struct {
 	// store is set once root has been opened with the Secret as it is now.
 	store *restic.Repository
 
+	// unlabelled is a Secret of the store or of a copy that Velero would back up, or nil.
+	unlabelled *corev1.Secret
+
 	// These are the gateway's objects. One that does not exist has no name.
 	secret     corev1.Secret
 	service    corev1.Service
@@ -60,7 +63,10 @@ func (c *controller) home() account.Account {
 
 func (c *controller) gather(ctx context.Context, policy *v1alpha1.BackupPolicy) (f *facts, err error) {
 	f = &facts{now: c.Now(), layout: layout{policy: policy, home: c.Namespace}}
-	for _, step := range []func(context.Context, *facts) error{c.checkSpec, c.checkRights, c.gatherGateway, c.gatherStore, c.gatherCopies, c.gatherTenants} {
+	steps := []func(context.Context, *facts) error{
+		c.checkSpec, c.checkRights, c.gatherGateway, c.gatherStore, c.gatherCopies, c.gatherUnlabelled, c.gatherTenants,
+	}
+	for _, step := range steps {
 		if err = step(ctx, f); err != nil {
 			break
 		}

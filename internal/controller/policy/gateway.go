@@ -48,7 +48,7 @@ func (f *facts) config(data map[string][]byte) []byte {
 }
 
 func (f *facts) secretOutdated() bool {
-	return !sameMeta(&f.secret, &corev1.Secret{ObjectMeta: f.meta(f.home, f.gatewayName())}) ||
+	return !sameMeta(&f.secret, &corev1.Secret{ObjectMeta: f.secretMeta(f.home, f.gatewayName())}) ||
 		!bytes.Equal(f.secret.Data[configKey], f.config(f.secret.Data))
 }
 
@@ -61,7 +61,7 @@ func (c *controller) writeGatewaySecret(ctx context.Context, f *facts) (_ rules.
 		}
 	}
 	data[configKey] = f.config(data)
-	secret := &corev1.Secret{ObjectMeta: f.meta(f.home, f.gatewayName())}
+	secret := &corev1.Secret{ObjectMeta: f.secretMeta(f.home, f.gatewayName())}
 	return f.written(write(ctx, c.As(c.home()), secret, func(into *corev1.Secret) { into.Data = data }))
 }
 

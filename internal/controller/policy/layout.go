@@ -133,7 +133,7 @@ const annotationDigest = "belay.dev/digest"
 // tenantAccess returns the Repository and the Secret with which a namespace reaches the gateway. key is the id of the namespace's key.
 func (l layout) tenantAccess(namespace *corev1.Namespace, key string, gatewaySecret *corev1.Secret) (*v1alpha1.Repository, *corev1.Secret) {
 	seed := gateway.Seed(gatewaySecret.Data[gateway.SeedKey])
-	secret := &corev1.Secret{ObjectMeta: l.meta(namespace.Name, v1alpha1.TenantSecretPrefix+l.policy.Name), Data: map[string][]byte{
+	secret := &corev1.Secret{ObjectMeta: l.secretMeta(namespace.Name, v1alpha1.TenantSecretPrefix+l.policy.Name), Data: map[string][]byte{
 		v1alpha1.SecretKeyPassword: []byte(seed.Password(namespace.Name, string(namespace.UID))),
 		v1alpha1.SecretKeyCA:       gatewaySecret.Data[corev1.TLSCertKey],
 		"RESTIC_REST_USERNAME":     []byte(namespace.Name),

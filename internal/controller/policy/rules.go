@@ -19,6 +19,7 @@ func (c *controller) rules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "AwaitCure", When: func(f *facts) bool { return f.refusal != nil }, Do: pollAfter(refusalPoll, "", "")},
 		{Name: "EnableOwnNamespace", When: func(f *facts) bool { return !f.homeEnabled }, Do: c.enableHome},
+		{Name: "LabelSecret", When: func(f *facts) bool { return f.unlabelled != nil }, Do: c.labelSecret},
 		{Name: "WriteRoot", When: (*facts).rootOutdated, Do: c.writeRoot},
 		// The gateway keeps the keys that it has until new ones are seen to work.
 		{Name: "AwaitStore", When: func(f *facts) bool { return f.store == nil }, Do: pollAfter(refusalPoll, "TestingStore", "testing the store")},

@@ -28,7 +28,7 @@ func settledFacts() *facts {
 	f := &facts{now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC), layout: layout{policy, "belay-system"}, homeEnabled: true, store: &restic.Repository{}}
 	f.root = f.wantedRoot()
 	own := f.meta(f.home, f.gatewayName())
-	f.secret = corev1.Secret{ObjectMeta: own, Data: map[string][]byte{gateway.SeedKey: []byte("seed")}}
+	f.secret = corev1.Secret{ObjectMeta: f.secretMeta(f.home, f.gatewayName()), Data: map[string][]byte{gateway.SeedKey: []byte("seed")}}
 	f.secret.Data[configKey] = f.config(f.secret.Data)
 	f.service.ObjectMeta, f.wantedDeployment = own, &appsv1.Deployment{ObjectMeta: own}
 	f.deployment = appsv1.Deployment{ObjectMeta: own, Status: appsv1.DeploymentStatus{AvailableReplicas: 1}}
@@ -47,9 +47,11 @@ func TestPolicyOfTheStoreAndTheGateway(t *testing.T) {
 	looptest.Policy(t, new(controller).rules(), settledFacts, func(f *facts) any { return f.policy.DeepCopy() }, []looptest.Row[*facts]{
 		{Rule: "AwaitCure", When: "it is refused", Given: given{disabled, func(f *facts) { f.refusal = errors.New("no") }}},
 		{Rule: "EnableOwnNamespace", When: "it is the first policy", Given: given{disabled, edited}},
+		{Rule: "LabelSecret", When: "Velero would back up the store's Secret", Given: given{edited, func(f *facts) { f.unlabelled = &corev1.Secret{} }}},
 		{Rule: "WriteRoot", When: "the store's Secret has changed", Given: given{edited, untested}},
 		{Rule: "AwaitStore", When: "new keys are not tested yet", Given: given{untested, deleted}},
 		{Rule: "WriteGatewaySecret", When: "new keys work", Given: given{newKeys, deleted}},
+		{Rule: "WriteGatewaySecret", When: "Velero would back it up", Given: given{func(f *facts) { delete(f.secret.Labels, v1alpha1.LabelSkipVelero) }}},
 		{Rule: "WriteGateway", When: "it was deleted", Given: given{deleted}},
 		{Rule: "AwaitGateway", When: "a pod with the old keys is left", Given: given{func(f *facts) { f.deployment.Status.Replicas = 1 }}},
 		{Rule: "Serve", When: "nothing has changed"},

@@ -39,6 +39,9 @@ func (c *converter) convertSchedule(schedule conversion.Object) {
 
 	schedule.Notef("the BackupPolicy %s needs `belay install --set backupPolicies=true`. Unless it is suspended, it begins with a backup of each "+
 		"namespace, and tests a restore weekly. %s", policy.Name, unreadable)
+	schedule.Notef("Belay also backs up the objects that have the label %s=true, and the PVCs that a pod lists in "+
+		"backup.velero.io/backup-volumes-excludes; annotate such a PVC with k8up.io/backup=false, add such a kind to options.excludeKinds, "+
+		"and name such a namespace in namespaceSelector", v1alpha1.LabelSkipVelero)
 	for _, earlier := range c.policies {
 		if equality.Semantic.DeepEqual(earlier.Spec.NamespaceSelector, policy.Spec.NamespaceSelector) {
 			schedule.Notef("the BackupPolicies %s and %s have the same namespaces, and each stores all of their data; to store it once, "+

@@ -117,7 +117,8 @@ func createJobSecret(ctx context.Context, s account.Session, pod *corev1.Pod, sp
 	}
 	return client.IgnoreAlreadyExists(s.Create(ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: pod.Namespace, Name: pod.Name, Labels: map[string]string{v1alpha1.LabelWorker: pod.Labels[v1alpha1.LabelWorker]},
+			Namespace: pod.Namespace, Name: pod.Name,
+			Labels:          map[string]string{v1alpha1.LabelWorker: pod.Labels[v1alpha1.LabelWorker], v1alpha1.LabelSkipVelero: "true"},
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}},
 		},
 		Immutable: new(true), Data: map[string][]byte{path.Base(protocol.PodJob): data},
