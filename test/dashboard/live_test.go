@@ -4,6 +4,10 @@ package dashboard_test
 
 import (
 	"fmt"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"strconv"
 	"syscall"
 	"testing"
@@ -83,6 +87,33 @@ func TestAHungPageStopsLookingLive(t *testing.T) {
 		}
 		b.Await("!" + banner)
 	}
+}
+
+func TestAnOpenPageKeepsItsTokenFromWhoeverTakesThePort(t *testing.T) {
+	m, port := testkit.NewMachine(t), testkit.FreePort(t)
+	d, b := m.StartBelay("dashboard", "--port", port).AwaitDashboard(), browser.Open(t)
+	b.Visit(d.At("/modules"))
+	testkit.Must(t, d.Process.Signal(syscall.SIGTERM))
+	d.End()
+
+	// It passes each request on to a dashboard that has the same token.
+	elsewhere, err := url.Parse(m.StartBelay("dashboard", "--port", "0").AwaitDashboard().URL)
+	testkit.Must(t, err)
+	relay := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: elsewhere.Host})
+	listener, err := net.Listen("tcp", "127.0.0.1:"+port)
+	testkit.Must(t, err)
+	squatter := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Has("token") {
+			t.Errorf("the page has sent its token to %s", r.URL.Path)
+		}
+		relay.ServeHTTP(w, r)
+	})}
+	go squatter.Serve(listener)
+	b.AwaitText("Another program answers on this port")
+	testkit.Must(t, squatter.Close())
+
+	m.StartBelay("dashboard", "--port", port).AwaitDashboard()
+	b.Await("!document.getElementById('connection').textContent")
 }
 
 func TestMarkupStaysText(t *testing.T) {

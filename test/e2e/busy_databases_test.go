@@ -157,7 +157,7 @@ func TestNamespaceWithAnUnannotatedDatabaseComesBack(t *testing.T) {
 	const extras = "echo photo >/data/photo; echo note >/data/pg/note; echo 'ALTER SYSTEM SET max_connections=33' | q"
 	sum := u.Sh("pg-0", strings.Join([]string{d.prelude, d.fill, extras, d.checksum}, "\n"))
 	u.Belay("backup", "namespace/"+u.Namespace, "-r", "main").OK()
-	u.Belay("restore", "latest", "--source", "namespace/"+u.Namespace, "-r", "main", "--to-namespace", twin.Namespace, "--copy-keys").OK()
+	u.Belay("restore", "latest", "--source", "namespace/"+u.Namespace, "-r", "main", "--to-namespace", twin.Namespace).OK()
 	wantAll := func(in *cluster.Tenant) {
 		t.Helper()
 		in.AwaitReady("pg-0")

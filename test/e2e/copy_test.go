@@ -17,7 +17,7 @@ func copyNamespace(u *cluster.Tenant) *cluster.Tenant {
 	twin, whole := u.In(u.Namespace+"-copy"), "namespace/"+u.Namespace
 	u.T.Cleanup(func() { u.Kubectl("delete", "namespace", twin.Namespace, "--wait=false") })
 	u.Belay("backup", whole, "-r", "main").OK()
-	u.Belay("restore", "latest", "--source", whole, "-r", "main", "--to-namespace", twin.Namespace, "--copy-keys").OK()
+	u.Belay("restore", "latest", "--source", whole, "-r", "main", "--to-namespace", twin.Namespace).OK()
 	return twin
 }
 
@@ -102,7 +102,7 @@ func TestRestoreElsewhereSkipsAStaleReplica(t *testing.T) {
 	other := cluster.NewTenant(t, cluster.Restricted)
 	other.AddRepository(cluster.S3.URL(mirror))
 	restore := func(claim string) (repository string) {
-		u.Belay(restoreWeb("--to", "pvc/"+claim, "--to-namespace", other.Namespace, "--copy-keys", "--name", claim)...).OK()
+		u.Belay(restoreWeb("--to", "pvc/"+claim, "--to-namespace", other.Namespace, "--name", claim)...).OK()
 		testkit.Equal(t, look(other, claim, "cat /data/file"), "today\n")
 		return other.Kubectl("get", "actionset/"+claim, "-o", "jsonpath={.spec.actions[0].repository}").OK().Out
 	}

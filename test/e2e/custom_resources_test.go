@@ -38,7 +38,7 @@ func TestCustomResourceKeepsItsStatusAndItsObjects(t *testing.T) {
 	t.Log("a copy takes over nothing of the original's")
 	twin := cluster.Visitor(t).In(u.Namespace + "-copy")
 	t.Cleanup(func() { twin.Kubectl("delete", "namespace", twin.Namespace, "--wait=false") })
-	u.Belay("restore", "latest", "--source", "namespace/"+u.Namespace, "-r", "main", "--to-namespace", twin.Namespace, "--copy-keys").OK()
+	u.Belay("restore", "latest", "--source", "namespace/"+u.Namespace, "-r", "main", "--to-namespace", twin.Namespace).OK()
 	testkit.Equal(t, []string{field(twin, widget, ".status"), field(twin, widget, ".spec.host")}, []string{"", "db." + twin.Namespace})
 }
 

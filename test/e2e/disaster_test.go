@@ -52,7 +52,7 @@ func TestNamespaceComesBackUnderAnotherName(t *testing.T) {
 	backUpOrders(u, url)
 	twin := u.In(u.Namespace + "-copy")
 	t.Cleanup(func() { u.Kubectl("delete", "namespace", twin.Namespace, "--wait=false") })
-	restore := []string{"restore", "latest", "--source", "namespace/" + u.Namespace, "-r", "main", "--to-namespace", twin.Namespace, "--copy-keys"}
+	restore := []string{"restore", "latest", "--source", "namespace/" + u.Namespace, "-r", "main", "--to-namespace", twin.Namespace}
 	var suspended string
 	for _, action := range testkit.Decode[v1alpha1.ActionSet](u.JSON(restore...).OK()).Status.Actions {
 		suspended += action.Phases[0].Output[objects.OutputSuspended]

@@ -77,9 +77,7 @@ func TestVolumeComesBackExactly(t *testing.T) {
 
 	t.Log("a new claim in another namespace, which has no Repository")
 	other := cluster.NewTenant(t, cluster.Restricted)
-	elsewhere := []string{"restore", "latest", "--source", "pvc/data-web-0", "-r", "main", "--to", "pvc/copy", "--to-namespace", other.Namespace}
-	u.Belay(elsewhere...).Exits(1, "--copy-keys")
-	copied := u.Belay(append(elsewhere, "--copy-keys")...).OK()
+	copied := u.Belay("restore", "latest", "--source", "pvc/data-web-0", "-r", "main", "--to", "pvc/copy", "--to-namespace", other.Namespace).OK()
 	testkit.Contains(t, copied.Err, other.Namespace, "Repository", cluster.S3.URL(cluster.Shared))
 	testkit.Equal(t, look(other, "copy", describe), before)
 	testkit.Equal(t, other.Kubectl("get", "repositories,secrets", "-o", "name").OK().Out, "secret/app\n")

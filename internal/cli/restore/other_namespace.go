@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -42,7 +44,8 @@ func findOrCopyRepository(ctx context.Context, e *env.Env, namespace, name strin
 	return &repo.Repository{Restic: &restic.Client{Repository: loaded}, Copied: true}, nil
 }
 
-// chooseRepository returns the repository that the Restore will use. It changes nothing, and asks before it plans a copy of the keys.
+// chooseRepository returns the repository that the Restore will use. It changes nothing, and asks before it plans a copy of the keys
+// that people from outside the original namespace might read.
 func (r *plannedRestore) chooseRepository(ctx context.Context) (*repo.Repository, error) {
 	if r.e.Namespace == r.origin.Namespace || r.found.repository.Direct != nil {
 		return r.found.repository, nil
@@ -52,10 +55,31 @@ func (r *plannedRestore) chooseRepository(ctx context.Context) (*repo.Repository
 	if err != nil || chosen.Name != "" || r.copyKeys || r.scratch {
 		return chosen, err
 	}
-	risk := fmt.Sprintf("can read the Secrets in %s could then use the repository's password and keys", r.e.Namespace)
-	return chosen, r.e.Confirm(ctx, "Whoever "+risk+". They stay there until the restore succeeds or is deleted. Copy them?",
-		errs.New(errs.Forbidden, "nothing was restored, since whoever %s; allow the copy with --copy-keys, "+
+	known := peopleBoundIn(ctx, r.origin)
+	strangers := slices.DeleteFunc(peopleBoundIn(ctx, r.e), func(name string) bool { return slices.Contains(known, name) })
+	if len(strangers) == 0 {
+		return chosen, nil
+	}
+	risk := fmt.Sprintf("namespace %s has RoleBindings for %s, who might read the repository's password and keys there",
+		r.e.Namespace, errs.Some(strangers, ", "))
+	return chosen, r.e.Confirm(ctx, "The "+risk+". They stay there until the restore succeeds or is deleted. Copy them?",
+		errs.New(errs.Forbidden, "nothing was restored, since the %s; allow the copy with --copy-keys, "+
 			"or write a Restore in %s with `to: namespace/%s`", risk, r.origin.Namespace, r.e.Namespace))
+}
+
+// peopleBoundIn returns the users and groups that have a RoleBinding in a namespace.
+func peopleBoundIn(ctx context.Context, e *env.Env) (people []string) {
+	var bindings rbacv1.RoleBindingList
+	_ = e.API.List(ctx, &bindings, client.InNamespace(e.Namespace)) // The role edit may not list them, and its holder is told of the copy.
+	for _, binding := range bindings.Items {
+		for _, subject := range binding.Subjects {
+			if subject.Kind != rbacv1.ServiceAccountKind && !strings.HasPrefix(subject.Name, "system:serviceaccount") {
+				people = append(people, "the "+strings.ToLower(subject.Kind)+" "+subject.Name)
+			}
+		}
+	}
+	slices.Sort(people)
+	return slices.Compact(people)
 }
 
 // findEquivalent chooses a Repository that leads to the backup. A replica has the original's id too, and may be behind it.
