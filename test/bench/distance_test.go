@@ -100,7 +100,7 @@ func newestSnapshot(m *testkit.Machine, repository, path string) string {
 }
 
 // upload copies a repository from a directory into the store, and returns its URL.
-func upload(t *testing.T, m *testkit.Machine, store *miniokit.Server, directory string) string {
+func upload(m *testkit.Machine, store *miniokit.Server, directory string) string {
 	repository := store.URL(miniokit.Plain, directory)
 	remote := fmt.Sprintf(":s3,provider=Minio,env_auth=true,endpoint=%q:%s/%s", strings.TrimSuffix(repository[len("s3:"):], "/"+miniokit.Plain+"/"+directory),
 		miniokit.Plain, directory)
@@ -117,7 +117,7 @@ func TestRestoreFromFarAway(t *testing.T) {
 	for _, source := range []string{"small", "large"} {
 		m.Belay("backup", source, "-r", "./repo").OK()
 	}
-	far := distant(t, upload(t, m, store, "repo"), 50*time.Millisecond)
+	far := distant(t, upload(m, store, "repo"), 50*time.Millisecond)
 	for _, source := range []string{"small", "large"} {
 		snapshot := newestSnapshot(m, m.Path("repo"), m.Path(source))
 		bare := func() testkit.Result { return stock(m, far, "restore", snapshot, "--target", "out") }
@@ -159,7 +159,7 @@ func multiplyBackups(t *testing.T, m *testkit.Machine, repository string, count 
 func addBlobs(t *testing.T, m *testkit.Machine, repository string) {
 	dir, err := os.MkdirTemp("/dev/shm", "belay-bench-")
 	testkit.Must(t, err)
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	for round := range 10 {
 		for i := range 100_000 {
 			testkit.Must(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(i)), fmt.Append(nil, round, "-", i), 0o600))
@@ -183,7 +183,7 @@ func TestSmallRunInALargeRepository(t *testing.T) {
 	}
 	multiplyBackups(t, m, "full", 5000)
 	addBlobs(t, m, "full")
-	urls := []string{upload(t, m, store, "empty"), upload(t, m, store, "full")}
+	urls := []string{upload(m, store, "empty"), upload(m, store, "full")}
 	for _, roundTrip := range []time.Duration{0, 10 * time.Millisecond} {
 		var backups, restores [2][2]float64
 		for i, repository := range urls {

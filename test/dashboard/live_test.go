@@ -108,7 +108,7 @@ func TestAnOpenPageKeepsItsTokenFromWhoeverTakesThePort(t *testing.T) {
 		}
 		relay.ServeHTTP(w, r)
 	})}
-	go squatter.Serve(listener)
+	go func() { _ = squatter.Serve(listener) }()
 	b.AwaitText("Another program answers on this port")
 	testkit.Must(t, squatter.Close())
 

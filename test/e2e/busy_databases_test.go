@@ -147,6 +147,33 @@ func (d busyServer) backUpAndRestore(t *testing.T, class string, rounds int, wan
 	wantNoSnapshotLeft(u)
 }
 
+func TestClientWaitsForItsDatabaseWhenANamespaceIsOverwritten(t *testing.T) {
+	u, d := tenant(t, cluster.Restricted), databases[0]
+	u.AddRepository(cluster.S3.URL(cluster.Shared))
+	u.Deploy(d.app)
+	u.Sh("pg-0", d.prelude+"\necho 'CREATE TABLE paid (id serial)' | q")
+	u.Kubectl("expose", "pod/pg-0", "--name=db", "--port=5432").OK()
+	u.Kubectl("patch", "service/db", "--type=json", "-p", `[{"op": "replace", "path": "/spec/selector", "value": {"app": "pg"}}]`).OK()
+	// Each receipt is written after its row is committed.
+	u.Deploy(cluster.App{Name: "teller", User: 65534, Container: server(`while sleep 0.2; do
+id=$(psql -h db -U admin -qAtc 'INSERT INTO paid DEFAULT VALUES RETURNING id' postgres) && echo $id >>/data/receipts; done`,
+		"env: [{name: PGCONNECT_TIMEOUT, value: '2'}, {name: PGPASSWORD, "+fromSecret+"}]")})
+	receipts := func() []string { return strings.Fields(u.Sh("teller-0", "cat /data/receipts 2>/dev/null || true")) }
+	testkit.Eventually(t, "the teller is at work", func() bool { return len(receipts()) > 3 })
+	// The backup has the two of one moment.
+	u.Sh("pg-0", d.prelude+"\necho 'ALTER TABLE paid RENAME TO closed' | q")
+	u.Belay("backup", "namespace/"+u.Namespace, "-r", "main").OK()
+	saved := len(receipts())
+	u.Sh("pg-0", d.prelude+"\necho 'ALTER TABLE closed RENAME TO paid' | q")
+	testkit.Eventually(t, "the teller has gone on", func() bool { return len(receipts()) > saved })
+
+	// The restored database takes no payment, so a further receipt is for a row that the restore has discarded.
+	u.Belay("restore", "latest", "--source", "namespace/"+u.Namespace, "-r", "main", "--overwrite").OK()
+	u.AwaitReady("teller-0")
+	testkit.Equal(t, len(receipts()), saved)
+	u.Belay("backup", "namespace/"+u.Namespace, "-r", "main").OK()
+}
+
 func TestNamespaceWithAnUnannotatedDatabaseComesBack(t *testing.T) {
 	u := tenant(t, cluster.Restricted)
 	twin := cluster.Visitor(t).In("e2e-" + rand.String(6))

@@ -108,6 +108,9 @@ func (r *Restore) ensure(ctx context.Context, o object) error {
 	if o.GetNamespace() != "" {
 		r.record(&r.Existing, "kept the existing", o)
 	}
+	if err := r.hold(ctx, o); err != nil {
+		return err
+	}
 	return r.addPullSecrets(ctx, o)
 }
 

@@ -2,6 +2,7 @@ package objects
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -10,6 +11,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/kube/manifests"
+	"belay.dev/belay/internal/kube/values"
 )
 
 // overwrite puts an object back as it was saved, and reports whether it had changed.
@@ -60,6 +62,18 @@ func (r *Restore) update(ctx context.Context, o, live object, stops bool) error 
 		return r.API.Update(ctx, o, fieldOwner, client.DryRunAll)
 	}
 	return r.API.Update(ctx, o, fieldOwner)
+}
+
+// hold stops a workload that is otherwise left as it is. The last stage starts it, as it does one that the restore has created.
+func (r *Restore) hold(ctx context.Context, o object) error {
+	if r.DryRun || r.Stage != Create || !scales(o) || !slices.Contains(r.Held, sourceOf(o)) {
+		return nil
+	}
+	fmt.Fprintln(r.Log, "stopping", nameOf(o), "until all data is back")
+	return r.patch(ctx, o, values.Tree{
+		"metadata": values.Tree{"annotations": values.Tree{v1alpha1.AnnotationRestoring: "true"}},
+		"spec":     values.Tree{"replicas": 0},
+	})
 }
 
 // neverOverwritten reports whether an object is cluster-scoped, has a spec that cannot change, or has content that only the cluster sets.

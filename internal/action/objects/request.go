@@ -29,6 +29,7 @@ var stages = []Stage{Create, Serve, Finish}
 const (
 	OptionStage        = "stage"
 	OptionServers      = "servers"
+	OptionHeld         = "held"
 	OptionWithData     = "withData"
 	OptionWithoutData  = "withoutData"
 	OptionStorageClass = "storageClass"
@@ -40,7 +41,8 @@ const (
 
 // OptionNames lists them.
 var OptionNames = []string{
-	OptionStage, OptionServers, OptionWithData, OptionWithoutData, OptionStorageClass, OptionWait, OptionDryRun, OptionAllow, OptionIsolate,
+	OptionStage, OptionServers, OptionHeld, OptionWithData, OptionWithoutData,
+	OptionStorageClass, OptionWait, OptionDryRun, OptionAllow, OptionIsolate,
 }
 
 // Request says which objects to restore, and how. It is passed to a worker as JSON.
@@ -50,6 +52,8 @@ type Request struct {
 	Stage     Stage
 	// Servers are the sources of the dumps, as KIND/NAME.
 	Servers []string
+	// Held are the running workloads that stay stopped from the first stage to the last, as KIND/NAME.
+	Held []string
 	// WithData names the workloads whose data the plan restores, and WithoutData those that it has found no reason to include.
 	// The plan cannot see their labels, so a label selector may disagree with it.
 	WithData, WithoutData []string
@@ -75,7 +79,8 @@ func NewRequest(namespace string, options map[string]string, choices *v1alpha1.R
 	}
 	request := Request{
 		Namespace: namespace, Stage: Stage(options[OptionStage]), StorageClass: options[OptionStorageClass],
-		Servers: list(OptionServers), WithData: list(OptionWithData), WithoutData: list(OptionWithoutData), Allow: list(OptionAllow),
+		Servers: list(OptionServers), Held: list(OptionHeld),
+		WithData: list(OptionWithData), WithoutData: list(OptionWithoutData), Allow: list(OptionAllow),
 	}
 	if choices != nil {
 		request.RestoreOptions = *choices

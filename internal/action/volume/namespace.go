@@ -48,7 +48,7 @@ func (t Target) Members(ctx context.Context) (members []Member, warnings []strin
 		switch {
 		case member.Blueprint != "" && member.Blueprint != "volumes":
 			left, doubts := leftToBlueprint(inventory, w, member.Blueprint, pvcs)
-			member.Warnings = append(doubts, inlineWarnings(w)...)
+			member.Warnings = slices.Concat(doubts, inlineWarnings(w))
 			for _, name := range left {
 				dumped[name] = true
 			}

@@ -71,18 +71,22 @@ func printResults(e *env.Env, set *v1alpha1.ActionSet, damaged map[string]bool) 
 				e.Printf("The data is as of %s.", moment.Local().Format("2006-01-02 15:04:05.999999 -07:00"))
 			}
 		}
-		for _, name := range slices.Sorted(maps.Keys(action.Artifacts)) {
-			if snapshot := action.Artifacts[name].KopiaSnapshot; snapshot != "" {
-				e.Printf("Artifact %s: kopiaSnapshot=%s", name, snapshot)
-			}
-			values := action.Artifacts[name].KeyValue
-			for _, key := range slices.Sorted(maps.Keys(values)) {
-				e.Printf("Artifact %s: %s=%s", name, key, values[key])
-			}
-		}
+		printArtifacts(e, action.Artifacts)
 	}
 	if status := set.Status; status.State == v1alpha1.StateComplete && status.StartTime != nil && status.EndTime != nil {
 		e.Printf("actionset/%s complete in %s", set.Name, budget.Format(status.EndTime.Sub(status.StartTime.Time)))
+	}
+}
+
+func printArtifacts(e *env.Env, artifacts map[string]v1alpha1.Artifact) {
+	for _, name := range slices.Sorted(maps.Keys(artifacts)) {
+		if snapshot := artifacts[name].KopiaSnapshot; snapshot != "" {
+			e.Printf("Artifact %s: kopiaSnapshot=%s", name, snapshot)
+		}
+		values := artifacts[name].KeyValue
+		for _, key := range slices.Sorted(maps.Keys(values)) {
+			e.Printf("Artifact %s: %s=%s", name, key, values[key])
+		}
 	}
 }
 
@@ -176,7 +180,7 @@ func printObjectsRestored(e *env.Env, output map[string]string) {
 	for _, line := range []struct{ key, format string }{
 		{objects.OutputCreated, "Objects created: %s."},
 		{objects.OutputReplaced, "Put back, as they had changed: %s."},
-		{objects.OutputExisting, "Already there, and left as they are: %s."},
+		{objects.OutputExisting, "Objects that were there already: %s."},
 		{objects.OutputSuspended, "Suspended until you set suspend to false: %s."},
 	} {
 		if value := output[line.key]; value != "" && value != "0" {

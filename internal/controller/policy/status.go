@@ -72,7 +72,7 @@ func deriveStatus(f *facts, outcome rules.Outcome) {
 			status.Unprotected = append(status.Unprotected, entry)
 		} else if t.working() {
 			working++
-			if t.schedule.Status.LastSuccess != nil {
+			if t.schedule.Status.LastSuccess != nil || t.schedule.Status.LastGoodBackup != nil {
 				backedUp++
 			}
 		}
@@ -99,7 +99,7 @@ func deriveStatus(f *facts, outcome rules.Outcome) {
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionTrue, "Suspended", "it is suspended"
 	case backedUp < working:
 		ready.Status, ready.Reason = metav1.ConditionTrue, "AwaitingBackups"
-		ready.Message = fmt.Sprintf("all %d namespaces that match are set up; the first backup of %d has yet to end", working, working-backedUp)
+		ready.Message = fmt.Sprintf("all %d namespaces that match are set up; %d of them have no backup yet", working, working-backedUp)
 	default:
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionTrue, "Protecting", fmt.Sprintf("all %d namespaces that match are protected", working)
 	}

@@ -26,8 +26,12 @@ func (p *Plan) Consent(spec *v1alpha1.RestoreSpec) error {
 	if p.Namespace != "" {
 		data += " in the namespace " + p.Namespace
 	}
-	return errs.New(errs.NotEmpty, "the restore would replace the data of %s; allow that with overwrite (--overwrite), "+
-		"or restore elsewhere with to (--to)", data)
+	elsewhere := "--to"
+	if p.Objects() != nil {
+		elsewhere = "--to namespace/NAME"
+	}
+	return errs.New(errs.NotEmpty, "the restore would replace the data of %s; allow that with --overwrite, or restore elsewhere with %s "+
+		"(in a Restore, the fields overwrite and to)", data, elsewhere)
 }
 
 // findOverwrites adds the live data that a call would replace to the plan.

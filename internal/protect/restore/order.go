@@ -68,8 +68,9 @@ func onlyLoads(call *v1alpha1.Action) bool {
 	return volume.LoadMode(call.Options[optionLoad]) == volume.LoadOnly
 }
 
-// surround puts the stages of a namespace's objects around its arranged data. servers are the workloads through which dumps are loaded.
-func surround(saved v1alpha1.Action, data []v1alpha1.Action, servers []string) []v1alpha1.Action {
+// surround puts the stages of a namespace's objects around its arranged data. servers are the workloads through which dumps are loaded,
+// and held those that have to wait for all of the data.
+func surround(saved v1alpha1.Action, data []v1alpha1.Action, servers, held []string) []v1alpha1.Action {
 	if len(data) == 0 {
 		return []v1alpha1.Action{saved}
 	}
@@ -77,6 +78,9 @@ func surround(saved v1alpha1.Action, data []v1alpha1.Action, servers []string) [
 		call := saved
 		call.Stage = number
 		call.Options = merged(saved.Options, map[string]string{objects.OptionStage: string(stage), objects.OptionServers: strings.Join(servers, ",")})
+		if stage == objects.Create && len(held) > 0 {
+			call.Options[objects.OptionHeld] = strings.Join(held, ",")
+		}
 		return call
 	}
 	calls := append(slices.Clone(data), at(objects.Create, stageCreate), at(objects.Finish, max(data[len(data)-1].Stage, stageDumps)+1))
@@ -85,6 +89,31 @@ func surround(saved v1alpha1.Action, data []v1alpha1.Action, servers []string) [
 	}
 	slices.SortStableFunc(calls, func(a, b v1alpha1.Action) int { return int(a.Stage - b.Stage) })
 	return calls
+}
+
+// workloadsToHold returns the running workloads whose volumes come back together with other data, apart from the servers of dumps.
+// The restore of its volumes would start such a workload at once. It would then write to its restored files and to a database that is
+// about to be replaced, and the two would no longer agree.
+func (p *planner) workloadsToHold(data []v1alpha1.Action, servers []string) (held []string) {
+	if p.Inventory == nil || len(p.data) < 2 {
+		return nil
+	}
+	for _, each := range p.data {
+		if !slices.ContainsFunc(data, func(call v1alpha1.Action) bool {
+			return call.Backup == each.ID && call.Blueprint == v1alpha1.BlueprintVolumes
+		}) {
+			continue
+		}
+		for _, pvc := range each.pvcNames() {
+			for _, w := range p.Inventory.Users(pvc) {
+				if w.Scalable() && w.Replicas > 0 && !slices.Contains(servers, w.String()) {
+					held = append(held, w.String())
+				}
+			}
+		}
+	}
+	slices.Sort(held)
+	return slices.Compact(held)
 }
 
 func restoresObjects(call v1alpha1.Action) bool { return call.Blueprint == blueprint.Objects }

@@ -100,12 +100,15 @@ func Make(facts *Facts) (*Plan, error) {
 		return nil, err
 	}
 	p.plan.Actions = data
+	held := p.workloadsToHold(data, servers)
 	if p.objects != nil {
 		saved, err := p.objectsCall()
 		if err != nil {
 			return nil, err
 		}
-		p.plan.Actions = surround(saved, data, servers)
+		p.plan.Actions = surround(saved, data, servers, held)
+	} else if len(held) > 0 && len(servers) > 0 {
+		p.note(Warning + "without the objects, " + objects.Some(held, 5) + " will start before the dumps are loaded; scale them to zero first.")
 	}
 	if len(p.unused) > 0 {
 		return nil, p.unusedOption()

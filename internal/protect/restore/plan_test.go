@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/yaml"
@@ -200,4 +202,22 @@ func TestRetryTakesUpWhatIsLeft(t *testing.T) {
 		"0:objects/shop+create 1:deployment/web 2:objects/shop+serve 3:statefulset/pg 3:statefulset/maria+only 4:objects/shop+finish")
 	testkit.Must(t, plan.Consent(facts.Spec))
 	testkit.Equal(t, []bool{plan.Actions[1].Restore.Overwrite, plan.Actions[3].Restore.Overwrite}, []bool{true, false})
+}
+
+func TestClientsWithRestoredVolumesWaitForAllTheData(t *testing.T) {
+	mounting := func(claim string) corev1.PodTemplateSpec {
+		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}
+		return corev1.PodTemplateSpec{Spec: corev1.PodSpec{Volumes: []corev1.Volume{{Name: "data", VolumeSource: source}}}}
+	}
+	named := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: "shop", Name: name} }
+	live := []client.Object{
+		pvc("html", "a"), pvc("maria-0", "b"),
+		&appsv1.Deployment{ObjectMeta: named("web"), Spec: appsv1.DeploymentSpec{Replicas: new(int32(2)), Template: mounting("html")}},
+		&appsv1.Deployment{ObjectMeta: named("off"), Spec: appsv1.DeploymentSpec{Replicas: new(int32(0)), Template: mounting("html")}},
+		&appsv1.Deployment{ObjectMeta: named("other"), Spec: appsv1.DeploymentSpec{Replicas: new(int32(1)), Template: mounting("cache")}},
+		&appsv1.StatefulSet{ObjectMeta: named("maria"), Spec: appsv1.StatefulSetSpec{Replicas: new(int32(1)), Template: mounting("maria-0")}},
+	}
+	for spec, want := range map[string]string{"overwrite: true": "deployment/web", "overwrite: true, include: [deploy/web]": ""} {
+		testkit.Equal(t, mustMake(t, factsFor(t, shop(), spec, live...)).Actions[0].Options["held"], want)
+	}
 }

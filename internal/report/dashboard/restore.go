@@ -65,7 +65,8 @@ func waysInCluster(view *backupView) (ways []way) {
 	case madeHere && (wholeNamespace || strings.HasPrefix(view.Source, "objects/")):
 		ways = append(ways, way{
 			Key: "missing", Title: "Without overwriting",
-			Note: "This brings back what the namespace " + view.Namespace + " has lost. It replaces no data without your consent.",
+			Note: "This brings back the objects and PVCs that were deleted from the namespace " + view.Namespace +
+				". It replaces no data without your consent.",
 		})
 	case wholeNamespace:
 	case len(pvcs) <= 1:

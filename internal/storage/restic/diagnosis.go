@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -186,7 +187,11 @@ func (d *diagnosis) explain(url, command string, err error) error {
 			"wrong password for the repository %s; give the one it was created with, in RESTIC_PASSWORD, RESTIC_PASSWORD_FILE or its Secret",
 			url)
 	case code == exitNoRepository, command != "init" && strings.Contains(d.fatal+d.retried, noBucket):
-		return errs.New(errs.RepositoryMissing, "there is no repository at %s; check the URL, and that its disk is mounted", url)
+		also := "that its disk is mounted"
+		if !filepath.IsAbs(url) {
+			also = "that it ends with the repository's own directory, which under a BackupPolicy is the namespace's name"
+		}
+		return errs.New(errs.RepositoryMissing, "there is no repository at %s; check the URL, and %s", url, also)
 	case code == exitLocked:
 		holder, _, _ := strings.Cut(cmp.Or(d.fatal, d.first), " the `unlock` command")
 		return errs.New(errs.Locked, "the repository %s is locked by another program (%s); wait for it to end or, if it is dead, run `restic unlock`",

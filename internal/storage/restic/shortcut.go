@@ -64,7 +64,7 @@ func (e entrance) leave() error {
 	if e.linkedTo == "" {
 		return nil
 	}
-	defer os.RemoveAll(e.address)
+	defer func() { _ = os.RemoveAll(e.address) }()
 	for _, name := range linkedFiles {
 		if target, _ := os.Readlink(filepath.Join(e.address, name)); target != filepath.Join(e.linkedTo, name) {
 			return errs.New(errs.Failed, "the cache directory %s was emptied while restic used it; run this again", filepath.Dir(filepath.Dir(e.address)))

@@ -10,7 +10,7 @@ actions:
       args:
         excludeKinds: '{{ index .Options "excludeKinds" }}'
   restore:
-    optionNames: [stage, servers, withData, withoutData, storageClass, waitForReady, dryRun, allow, isolate]
+    optionNames: [stage, servers, held, withData, withoutData, storageClass, waitForReady, dryRun, allow, isolate]
     phases:
     - name: objects
       func: RestoreObjects
@@ -18,6 +18,7 @@ actions:
         stage: '{{ index .Options "stage" }}'
         servers: '{{ index .Options "servers" }}'
         withData: '{{ index .Options "withData" }}'
+        held: '{{ index .Options "held" }}'
         withoutData: '{{ index .Options "withoutData" }}'
         storageClass: '{{ index .Options "storageClass" }}'
         waitForReady: '{{ index .Options "waitForReady" }}'
