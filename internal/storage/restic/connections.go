@@ -7,22 +7,19 @@ import (
 	"strings"
 )
 
-// manyConnections is for the commands that send many small requests. With restic's default of five, they mostly wait for the network.
-const manyConnections = 32
+// httpBackends answer each request separately. sftp and rclone share one connection, and have limits of their own.
+var httpBackends = []string{"s3", "gs", "azure", "b2", "swift", "rest"}
 
-var (
-	// httpBackends answer each request separately. sftp and rclone share one connection, and have limits of their own.
-	httpBackends = []string{"s3", "gs", "azure", "b2", "swift", "rest"}
-	// smallRequestCommands hold little memory for each connection. A backup and a restore hold a pack of 16 MiB for each.
-	smallRequestCommands = []string{"snapshots", "forget", "check", "ls", "diff", "stats"}
-)
+// connections is for the commands that send many small requests. With restic's default of five, they mostly wait for the network.
+// A dump holds a blob of about 1 MiB for each connection. A backup and a restore hold a pack of 16 MiB, so they keep the default.
+var connections = map[string]int{"snapshots": 32, "forget": 32, "check": 32, "ls": 32, "diff": 32, "stats": 32, "dump": 20}
 
 // optionsFor returns restic's extended options for a run. A number of connections that the repository sets always wins.
 func (c *Client) optionsFor(call call, address string) map[string]string {
 	options := map[string]string{}
 	backend, _, _ := strings.Cut(address, ":")
-	if slices.Contains(httpBackends, backend) && slices.Contains(smallRequestCommands, call.args[0]) && !call.readsPacks() {
-		options[backend+".connections"] = strconv.Itoa(manyConnections)
+	if count := connections[call.args[0]]; count > 0 && slices.Contains(httpBackends, backend) && !call.readsPacks() {
+		options[backend+".connections"] = strconv.Itoa(count)
 	}
 	maps.Copy(options, c.Repository.Options)
 	return options
